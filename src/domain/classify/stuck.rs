@@ -1,0 +1,176 @@
+//! A pod that has not ended: is something wrong with it, and for how long has it been?
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Evidence, Finding, Grace, Reading, diagnose, disruption, kubelet, runtime};
+use crate::domain::Cause;
+use crate::domain::additions::Additions;
+use crate::domain::object::{Condition, Host, Pod};
+use crate::domain::text::excerpt;
+use crate::domain::time::{elapsed, minutes, show_duration};
+
+const RECHECK: Duration = Duration::from_secs(30);
+const OWN_EXCLUSION_GRACE: Duration = minutes(5);
+
+struct Problem {
+    finding: Finding,
+    since: Option<Timestamp>,
+}
+
+pub(super) fn judge(evidence: &Evidence, grace: Grace) -> Reading {
+    let pod = &evidence.pod;
+    let wait = |why: String, left: Duration| Reading::Unfinished {
+        why,
+        recheck_after: left.clamp(Duration::from_secs(1), RECHECK),
+    };
+    if let Some(due) = pod.metadata.deletion_timestamp {
+        return wait(
+            "The pod is being deleted, and may yet finish within its grace period.".into(),
+            elapsed(evidence.now, due),
+        );
+    }
+    let Some(Problem { finding, since }) = dead_host(evidence).or_else(|| cannot_start(evidence)) else {
+        let why = if pod.spec.scheduling_gates.is_empty() {
+            "has not finished, and nothing is wrong"
+        } else {
+            "is held by a scheduling gate"
+        };
+        return wait(format!("The pod {why}."), RECHECK);
+    };
+    let allowed = match finding.cause {
+        Cause::Unschedulable => {
+            grace.unschedulable.into_iter().chain(is_stranded_by_retryd(pod).then_some(OWN_EXCLUSION_GRACE)).min()
+        }
+        _ => Some(grace.stuck),
+    };
+    let Some(allowed) = allowed else {
+        return wait(
+            format!("{}. Queueing is no failure; set grace.unschedulable to bound it.", finding.evidence),
+            RECHECK,
+        );
+    };
+    let lasted = since.or_else(|| evidence.start_time()).map_or(Duration::ZERO, |since| elapsed(since, evidence.now));
+    if lasted < allowed {
+        let left = allowed - lasted;
+        return wait(
+            format!("{}. It counts as failed if that lasts {} more.", finding.evidence, show_duration(left)),
+            left,
+        );
+    }
+    Reading::Failed(Finding {
+        rule: "stuck",
+        evidence: format!("{} (for {})", finding.evidence, show_duration(lasted)),
+        ..finding
+    })
+}
+
+/// What kept a pod from starting, however long it has lasted.
+pub(super) fn never_started(evidence: &Evidence) -> Option<Finding> {
+    cannot_start(evidence).map(|problem| problem.finding)
+}
+
+pub(super) fn is_stranded_by_retryd(pod: &Pod) -> bool {
+    unschedulable(pod).is_some() && Additions::of(pod).excludes_hosts()
+}
+
+fn unschedulable(pod: &Pod) -> Option<&Condition> {
+    let waits_for_a_host = pod.spec.node_name.is_empty() && pod.spec.scheduling_gates.is_empty();
+    pod.status.condition("PodScheduled", "False").filter(|c| waits_for_a_host && c.reason != "SchedulingGated")
+}
+
+fn dead_host(evidence: &Evidence) -> Option<Problem> {
+    let status = &evidence.pod.status;
+    if let Some(finding) = disruption::dead_host(evidence) {
+        return Some(Problem {
+            finding,
+            since: evidence.host.as_ref().and_then(Host::dead_since).or(status.unready_since()),
+        });
+    }
+    if evidence.host.is_some() {
+        return None;
+    }
+    // Without the Node, the pod's own status and Events must show it.
+    let since = status.unready_since();
+    if status.reason == "NodeLost" || status.phase == "Unknown" {
+        return Some(Problem {
+            finding: Finding::quoting(Cause::HostLost, "The host stopped answering", &status.message),
+            since,
+        });
+    }
+    let events = evidence.pod_events();
+    let latest = events.first().filter(|event| event.reason == "NodeNotReady" && since.is_some())?;
+    Some(Problem {
+        finding: disruption::read(&latest.reason, &latest.message, evidence)?,
+        since: latest.last_seen().max(since),
+    })
+}
+
+fn cannot_start(evidence: &Evidence) -> Option<Problem> {
+    let (pod, status) = (&evidence.pod, &evidence.pod.status);
+    if let Some(condition) = unschedulable(pod) {
+        let what = if is_stranded_by_retryd(pod) {
+            "No host that retryd's exclusion leaves can take the pod"
+        } else {
+            "No host can take the pod"
+        };
+        let finding = Finding::quoting(Cause::Unschedulable, what, &condition.message);
+        return Some(Problem { finding, since: condition.last_transition_time });
+    }
+    // A container's turn comes when the init containers before it are done.
+    let turn = status.init_container_statuses.iter().filter_map(|init| init.ended()?.finish()).max();
+    let since = turn.or_else(|| evidence.start_time()).or(status.unready_since());
+    let finding = kubelet::read(&status.reason, &status.message)
+        .filter(|_| status.phase == "Pending")
+        .or_else(|| waiting_container(evidence))
+        .or_else(|| failed_setup(evidence))?;
+    Some(Problem { finding, since })
+}
+
+fn waiting_container(evidence: &Evidence) -> Option<Finding> {
+    evidence.pod.status.containers().find_map(|container| {
+        let waiting = container.state.waiting.as_deref()?;
+        let who = format!("Container {}", excerpt(&container.name));
+        match waiting.reason.as_str() {
+            "ErrImagePull" | "ImagePullBackOff" => {
+                // A back-off's message may leave out the error, which an Event then has.
+                let events = evidence.pod_events();
+                let pulls =
+                    events.iter().map(|event| &*event.message).filter(|text| text.contains("Failed to pull image"));
+                let telling =
+                    std::iter::once(&*waiting.message).chain(pulls).find(|text| runtime::pull_fault(text).is_some());
+                Some(runtime::pull(&who, telling.unwrap_or(&waiting.message)))
+            }
+            "CrashLoopBackOff"
+                if !evidence.pod.spec.is_sidecar(&container.name) || evidence.pod.status.phase == "Pending" =>
+            {
+                let mut crashed = container.clone();
+                crashed.state = container.last_state.clone();
+                let mut alone = Evidence::of_pod(Pod::default(), evidence.now);
+                alone.pod.status.container_statuses.push(crashed);
+                let last = diagnose(&alone);
+                Some(Finding { evidence: format!("{}, and keeps crashing", last.evidence), ..last })
+            }
+            reason => runtime::read_container_reason(&who, reason, &waiting.message),
+        }
+    })
+}
+
+/// A pod with no container running yet, whose latest Events tell of a sandbox or volume that fails.
+fn failed_setup(evidence: &Evidence) -> Option<Finding> {
+    let status = &evidence.pod.status;
+    if evidence.pod.spec.node_name.is_empty() || status.containers().any(|container| container.state.running.is_some())
+    {
+        return None;
+    }
+    let events = evidence.pod_events();
+    let since_progress = events
+        .iter()
+        .take_while(|event| !matches!(event.reason.as_str(), "Pulling" | "Pulled" | "Created" | "Started"));
+    let findings: Vec<_> =
+        since_progress.filter_map(|event| runtime::read_setup_event(&event.reason, &event.message)).collect();
+    // The kubelet's general time-out follows the warning that names the missing object.
+    let named = findings.iter().find(|finding| finding.cause == Cause::BadSpec);
+    named.or(findings.first()).cloned()
+}

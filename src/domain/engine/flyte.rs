@@ -1,0 +1,155 @@
+//! Flyte v1's two budgets, and its reading of a pod.
+
+use std::time::Duration;
+
+use super::{Limits, Progress, Ruling, Veto};
+use crate::domain::classify::{Evidence, Finding};
+use crate::domain::history::{Budget, Tally};
+use crate::domain::object::{Pod, Terminated};
+use crate::domain::policy::Field;
+use crate::domain::time::{elapsed, minutes};
+use crate::domain::{Fault, Invalid};
+
+const PENDING_GRACE: Duration = minutes(3);
+
+#[derive(Clone, Debug)]
+pub struct Retries {
+    retries: u32,
+    max_system_failures: u32,
+    interruptible: bool,
+    interruptible_failure_threshold: i32,
+    ignore_retry_cause: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Succeeded,
+    Unfinished,
+    Retryable(Fault),
+    Permanent,
+}
+
+impl Retries {
+    pub(super) fn read(field: &Field<'_>) -> Result<Self, Invalid> {
+        field.only(&[
+            "retries",
+            "interruptible",
+            "max_system_failures",
+            "interruptible_failure_threshold",
+            "ignore_retry_cause",
+        ])?;
+        Ok(Self {
+            retries: field.optional("retries", Field::count)?.unwrap_or(0),
+            max_system_failures: field.optional("max_system_failures", Field::count)?.unwrap_or(3),
+            interruptible: field.optional("interruptible", Field::flag)?.unwrap_or(false),
+            interruptible_failure_threshold: field
+                .optional("interruptible_failure_threshold", |f| f.integer(-1000..=1000))?
+                .unwrap_or(-1),
+            ignore_retry_cause: field.optional("ignore_retry_cause", Field::flag)?.unwrap_or(false),
+        })
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        Limits {
+            user: Some(self.retries),
+            system: Some(if self.ignore_retry_cause { 0 } else { self.max_system_failures }),
+        }
+    }
+
+    pub(super) fn leaves_spot(&self, tally: &Tally) -> bool {
+        let (failures, budget) = if self.ignore_retry_cause {
+            (tally.failures, self.retries)
+        } else {
+            (tally.system, self.max_system_failures)
+        };
+        let threshold = match i64::from(self.interruptible_failure_threshold) {
+            positive @ 1.. => positive,
+            from_the_end => i64::from(budget) + 1 + from_the_end,
+        };
+        self.interruptible && i64::from(failures) >= threshold && !(self.ignore_retry_cause && failures == 0)
+    }
+
+    pub(super) fn rule(&self, evidence: &Evidence, finding: &Finding) -> Ruling {
+        let (fault, is_permanent) = match (evidence.outcome.fault, phase(evidence)) {
+            (Some(fault), _) | (None, Phase::Retryable(fault)) => (fault, false),
+            (None, Phase::Permanent) => (Fault::User, true),
+            (None, Phase::Succeeded | Phase::Unfinished) => (finding.fault, false),
+        };
+        Ruling {
+            reading: if is_permanent {
+                "Flyte reads it as permanent".into()
+            } else {
+                format!("Flyte reads it as a {fault} failure")
+            },
+            budget: if self.ignore_retry_cause { Budget::User } else { fault.into() },
+            delay: Duration::ZERO,
+            veto: is_permanent
+                .then(|| Veto { why: "Flyte does not retry a permanent failure".into(), is_chosen: false }),
+        }
+    }
+}
+
+pub(super) fn progress(evidence: &Evidence) -> Progress {
+    match phase(evidence) {
+        Phase::Succeeded => Progress::Succeeded,
+        Phase::Unfinished => Progress::Unfinished,
+        Phase::Retryable(_) | Phase::Permanent => Progress::Failed,
+    }
+}
+
+fn phase(evidence: &Evidence) -> Phase {
+    let pod = &evidence.pod;
+    let primary = pod.metadata.annotations.get("primary_container_name");
+    let phase = match pod.status.phase.as_str() {
+        "Failed" => Phase::Retryable(failed(pod, primary)),
+        "Succeeded" if pod.status.containers().filter_map(|c| c.ended()).any(Terminated::is_oom) => {
+            Phase::Retryable(Fault::User)
+        }
+        "Succeeded" => Phase::Succeeded,
+        "Pending" => pending(evidence),
+        _ => match primary.and_then(|name| pod.status.container(name)?.ended()) {
+            None => Phase::Unfinished,
+            Some(end) if end.is_clean() => Phase::Succeeded,
+            Some(end) if was_killed(end) && !end.is_oom() => Phase::Retryable(Fault::System),
+            Some(_) => Phase::Retryable(Fault::User),
+        },
+    };
+    let is_deleted = evidence.pod_is_gone || pod.metadata.deletion_timestamp.is_some();
+    if phase == Phase::Unfinished && is_deleted { Phase::Retryable(Fault::System) } else { phase }
+}
+
+fn was_killed(end: &Terminated) -> bool {
+    matches!(end.exit_code, Some(137 | 247))
+}
+
+fn failed(pod: &Pod, primary: Option<&str>) -> Fault {
+    let status = &pod.status;
+    let ends = || {
+        status.containers().filter_map(|c| Some((c.name.as_str(), c.last_state.terminated.as_deref().or(c.ended())?)))
+    };
+    match status.reason.as_str() {
+        "Shutdown" | "Terminated" | "NodeShutdown" | "NodeAffinity" => Fault::System,
+        _ if ends().any(|(name, end)| Some(name) == primary && was_killed(end) && !end.is_oom()) => Fault::System,
+        _ if ends().any(|(_, end)| end.is_oom() || was_killed(end)) => Fault::User,
+        // Quirk: a plain exit 1 leaves no pod reason and so is the system's, while an eviction is the user's.
+        "" => Fault::System,
+        _ => Fault::User,
+    }
+}
+
+fn pending(evidence: &Evidence) -> Phase {
+    let status = &evidence.pod.status;
+    let Some(waiting) = status.container_statuses.iter().find_map(|container| container.state.waiting.as_ref()) else {
+        return Phase::Unfinished;
+    };
+    let grace_is_over = status.unready_since().is_some_and(|since| elapsed(since, evidence.now) >= PENDING_GRACE);
+    match waiting.reason.as_str() {
+        "ImagePullBackOff" if grace_is_over => Phase::Retryable(Fault::User),
+        "CreateContainerError" if grace_is_over => Phase::Permanent,
+        "ErrImagePull" | "ContainerCreating" | "PodInitializing" | "ImagePullBackOff" | "CreateContainerError" => {
+            Phase::Unfinished
+        }
+        "CreateContainerConfigError" | "InvalidImageName" => Phase::Permanent,
+        _ => Phase::Retryable(Fault::System),
+    }
+}

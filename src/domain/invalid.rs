@@ -1,0 +1,66 @@
+//! The one shape of a complaint about input: which field, and what to do about it.
+
+use super::text::excerpt;
+
+/// Input that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct Invalid {
+    /// A path such as `pod.spec.tolerations[0].effect`.
+    pub field: String,
+    /// What is wrong, and the fix.
+    pub problem: String,
+}
+
+impl Invalid {
+    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { field: field.into(), problem: problem.into() }
+    }
+
+    /// A field of the wrong type. The value is left out, since a misplaced one could be a secret.
+    pub fn unreadable(error: &serde_path_to_error::Error<serde_json::Error>) -> Self {
+        let (path, text) = (error.path().to_string(), error.inner().to_string());
+        let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(text, _)| text);
+        let problem = match text.rsplit_once(", expected ") {
+            Some((_, "a sequence")) => "has the wrong type; write a list".into(),
+            Some((_, "i32" | "i64" | "u32")) => {
+                "has the wrong type or size; write a whole number without quotes".into()
+            }
+            Some((_, expected)) => format!("has the wrong type; write {expected}"),
+            None => format!("cannot be read ({}); write it as kubectl prints it", excerpt(text)),
+        };
+        Self::new(if path == "." { String::new() } else { excerpt(&path) }, problem)
+    }
+
+    /// The same complaint, seen from the object that holds this one.
+    pub fn within(self, parent: &str) -> Self {
+        Self { field: join_path(parent, &self.field), ..self }
+    }
+}
+
+pub fn join_path(parent: &str, child: &str) -> String {
+    let bare = parent.is_empty() || child.is_empty() || child.starts_with('[');
+    format!("{parent}{}{child}", if bare { "" } else { "." })
+}
+
+/// Checks each entry of the list called `name`, and puts the index in the path of the first complaint.
+pub fn check_each<T>(name: &str, list: &[T], check: impl Fn(&T) -> Result<(), Invalid>) -> Result<(), Invalid> {
+    list.iter().enumerate().try_for_each(|(i, entry)| check(entry).map_err(|e| e.within(&format!("{name}[{i}]"))))
+}
+
+pub fn check_length(field: &str, length: usize, limit: usize) -> Result<(), Invalid> {
+    if length > limit {
+        return Err(Invalid::new(field, format!("has {length} entries; send at most {limit}")));
+    }
+    Ok(())
+}
+
+/// The fix for an unknown name: the nearest known one, or else all of them.
+pub fn suggest(given: &str, known: &[&str]) -> String {
+    let given: String = given.chars().take(64).flat_map(char::to_lowercase).collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(near) if likeness(near) > 0.8 => format!("did you mean {near}?"),
+        _ => format!("use one of {}", known.join(", ")),
+    }
+}

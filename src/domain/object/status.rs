@@ -1,0 +1,100 @@
+//! What the kubelet and the controllers say has become of a pod.
+
+use jiff::Timestamp;
+
+use super::Condition;
+
+object! {
+    pub struct PodStatus {
+        pub phase: String,
+        pub reason: String,
+        pub message: String,
+        pub start_time: Option<Timestamp>,
+        pub conditions: Vec<Condition>,
+        pub init_container_statuses: Vec<ContainerStatus>,
+        pub container_statuses: Vec<ContainerStatus>,
+    }
+
+    pub struct ContainerStatus {
+        pub name: String,
+        pub restart_count: u32,
+        pub state: State,
+        pub last_state: State,
+    }
+
+    pub struct State {
+        pub waiting: Option<Box<Waiting>>,
+        pub running: Option<Running>,
+        pub terminated: Option<Box<Terminated>>,
+    }
+
+    pub struct Waiting {
+        pub reason: String,
+        pub message: String,
+    }
+
+    pub struct Running {
+        pub started_at: Option<Timestamp>,
+    }
+
+    pub struct Terminated {
+        pub exit_code: Option<i32>,
+        pub reason: String,
+        pub message: String,
+        pub started_at: Option<Timestamp>,
+        pub finished_at: Option<Timestamp>,
+    }
+}
+
+impl PodStatus {
+    /// Init containers first.
+    pub fn containers(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.init_container_statuses.iter().chain(&self.container_statuses)
+    }
+
+    pub fn container(&self, name: &str) -> Option<&ContainerStatus> {
+        self.containers().find(|status| status.name == name)
+    }
+
+    /// The condition of this type, if it has this status.
+    pub fn condition(&self, r#type: &str, status: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == r#type && condition.is(status))
+    }
+
+    pub fn unready_since(&self) -> Option<Timestamp> {
+        self.condition("Ready", "False")?.last_transition_time
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(self.phase.as_str(), "Failed" | "Succeeded")
+    }
+
+    pub fn last_finish(&self) -> Option<Timestamp> {
+        self.containers().filter_map(|status| status.ended()?.finish()).max()
+    }
+}
+
+impl ContainerStatus {
+    pub fn ended(&self) -> Option<&Terminated> {
+        self.state.terminated.as_deref()
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.ended()?.exit_code
+    }
+}
+
+impl Terminated {
+    pub fn is_oom(&self) -> bool {
+        self.reason == "OOMKilled"
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.exit_code.map_or(self.reason == "Completed", |code| code == 0) && !self.is_oom()
+    }
+
+    /// Runtimes write the epoch for a time that they do not know.
+    pub fn finish(&self) -> Option<Timestamp> {
+        self.finished_at.filter(|time| *time > Timestamp::UNIX_EPOCH)
+    }
+}

@@ -1,0 +1,126 @@
+//! Expressions and patterns, in Argo's language. The expr-lang crate parses and runs them; `screen` first bounds
+//! their cost and bridges the places where the crate differs from Go's.
+
+mod functions;
+mod screen;
+mod token;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use expr::{Context, Program, Value};
+use regex::{Regex, RegexBuilder};
+
+use crate::domain::Word;
+use crate::domain::classify::{Evidence, Finding};
+use crate::domain::engine::argo::LastRetry;
+use crate::domain::text::{MAX_MESSAGE_BYTES, cut, excerpt};
+use crate::domain::time::elapsed;
+
+const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
+
+/// Which variables an expression may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Argo,
+    /// Argo's variables and retryd's own.
+    Rule,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    /// Argo could not run it either.
+    #[error("{0}")]
+    Broken(String),
+    /// It is past one of retryd's limits.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Expression {
+    program: Arc<Program>,
+    traps: Vec<String>,
+}
+
+/// What an expression can see.
+pub struct Variables(Context);
+
+impl Expression {
+    pub fn compile(source: &str, dialect: Dialect) -> Result<Self, Refusal> {
+        let screened = screen::screen(source, dialect)?;
+        let program = contained(|| expr::compile(&screened.source)).map_err(|problem| {
+            let hint = problem.lines().last().unwrap_or_default().trim_start_matches([' ', '=']);
+            Refusal::Broken(format!("does not parse ({}); check its brackets, quotes and operators", excerpt(hint)))
+        })?;
+        Ok(Self { program: Arc::new(program), traps: screened.traps })
+    }
+
+    /// Parts that run without an error and are always false, or always true.
+    pub fn traps(&self) -> &[String] {
+        &self.traps
+    }
+
+    pub fn holds(&self, variables: &Variables) -> Result<bool, String> {
+        match contained(|| functions::ENVIRONMENT.run(&self.program, &variables.0)) {
+            Ok(Value::Bool(answer)) => Ok(answer),
+            Ok(_) => Err("its result is not a boolean".into()),
+            Err(problem) => Err(excerpt(&problem)),
+        }
+    }
+}
+
+/// The crate has `unreachable!` and unchecked slicing on its paths, and one caller's expression must not end a batch.
+fn contained<T>(work: impl FnOnce() -> expr::Result<T>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| "it cannot be evaluated".to_owned())?
+        .map_err(|error| error.to_string())
+}
+
+impl Variables {
+    /// Argo's variables, all of which are strings.
+    pub fn argo(last: &LastRetry, retries: u32) -> Self {
+        let fields = [
+            ("exitCode", last.exit_code.to_string()),
+            ("status", last.status.to_owned()),
+            ("duration", last.duration.as_secs_f64().to_string()),
+            ("message", cut(&last.message, MAX_MESSAGE_BYTES).to_owned()),
+        ];
+        let mut context = Context::default();
+        context
+            .insert("lastRetry", Value::Map(fields.into_iter().map(|(key, text)| (key.into(), text.into())).collect()));
+        context.insert("retries", retries.to_string());
+        Self(context)
+    }
+
+    pub fn of(evidence: &Evidence, finding: &Finding, retries: u32) -> Self {
+        let Self(mut context) = Self::argo(&LastRetry::of(evidence, finding), retries);
+        let ran = evidence.start_time().map(|start| elapsed(start, evidence.finish_time())).unwrap_or_default();
+        let text = |text: Option<&str>| cut(text.unwrap_or_default(), MAX_MESSAGE_BYTES).to_owned();
+        context.insert("cause", finding.cause.name());
+        context.insert("fault", finding.fault.name());
+        context.insert("reason", text(evidence.reasons().next()));
+        context.insert("message", text(evidence.messages().next()));
+        context.insert("host", text(Some(evidence.host_name())));
+        context.insert("exitCode", Value::Integer(evidence.exit_code().unwrap_or(-1).into()));
+        context.insert("failures", Value::Integer(i64::from(retries) + 1));
+        context.insert("seconds", Value::Float(ran.as_secs_f64()));
+        Self(context)
+    }
+}
+
+/// Compiles a regular expression. Matching takes time linear in the text, whatever the pattern.
+pub fn pattern(source: &str) -> Result<Regex, String> {
+    if source.len() > MAX_PATTERN_BYTES {
+        return Err(format!("is a pattern of {} bytes; shorten it to {MAX_PATTERN_BYTES}", source.len()));
+    }
+    let built = RegexBuilder::new(source).size_limit(MAX_COMPILED_PATTERN_BYTES).nest_limit(32).build();
+    built.map_err(|error| match error {
+        regex::Error::CompiledTooBig(_) => "is too large a pattern; use smaller repeat counts".into(),
+        error => {
+            let reason = excerpt(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "));
+            format!("is no valid pattern ({reason}); use RE2 syntax")
+        }
+    })
+}

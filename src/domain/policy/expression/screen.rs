@@ -1,0 +1,246 @@
+//! Checks an expression's tokens: its limits, the errors that Go finds when it compiles, and the silent traps.
+
+use super::functions::ALLOWED;
+use super::token::{Kind, Token, tokens};
+use super::{Dialect, Refusal, contained, pattern};
+use crate::domain::invalid::suggest;
+use crate::domain::text::excerpt;
+
+const MAX_BYTES: usize = 2048;
+const MAX_TOKENS: usize = 256;
+const MAX_DEPTH: usize = 10;
+/// The crate's grammar backtracks on `[`, so its time multiplies with each level.
+const MAX_SQUARE_DEPTH: usize = 2;
+const MAX_CONDITIONALS: usize = 8;
+const MAX_PATTERNS: usize = 16;
+/// The crate builds every range as a list.
+const MAX_RANGE_VALUES: u64 = 4096;
+
+const KEYWORDS: &[&str] =
+    &["and", "or", "not", "in", "contains", "startsWith", "endsWith", "matches", "true", "false", "nil"];
+const LAST_RETRY: &[&str] = &["lastRetry.exitCode", "lastRetry.status", "lastRetry.duration", "lastRetry.message"];
+const RULE_VARIABLES: &[&str] = &["cause", "fault", "reason", "message", "host", "exitCode", "failures", "seconds"];
+const TEXT_OPERATORS: &[&str] = &["contains", "startsWith", "endsWith", "matches"];
+const ORDERINGS: &[&str] = &["<", ">", "<=", ">="];
+/// What may stand beside a whole operand of a comparison.
+const BOUNDARIES: &[&str] = &["", "and", "or", "&&", "||", "?", ":", "(", ")", ",", "]", "==", "!="];
+
+pub(super) struct Screened {
+    /// The expression as the crate can parse it.
+    pub source: String,
+    pub traps: Vec<String>,
+}
+
+struct Tokens<'a>(Vec<Token<'a>>);
+
+impl<'a> Tokens<'a> {
+    /// The text `offset` tokens from `at`; empty beyond either end.
+    fn text(&self, at: usize, offset: isize) -> &'a str {
+        self.get(at, offset).map_or("", |token| token.text)
+    }
+
+    fn is(&self, at: usize, offset: isize, kind: Kind) -> bool {
+        self.get(at, offset).is_some_and(|token| token.kind == kind)
+    }
+
+    fn get(&self, at: usize, offset: isize) -> Option<&Token<'a>> {
+        self.0.get(at.checked_add_signed(offset)?)
+    }
+
+    /// The first token from `start` on that is outside all brackets opened since, and that `stops` accepts.
+    fn seek(&self, start: usize, stops: impl Fn(&str) -> bool) -> usize {
+        let mut depth = 0usize;
+        let found = self.0.iter().enumerate().skip(start).find(|(_, token)| {
+            let stop = depth == 0 && stops(token.text);
+            depth = (depth + usize::from(matches!(token.text, "(" | "[")))
+                .saturating_sub(usize::from(matches!(token.text, ")" | "]")));
+            stop
+        });
+        found.map_or(self.0.len(), |(at, _)| at)
+    }
+}
+
+pub(super) fn screen(source: &str, dialect: Dialect) -> Result<Screened, Refusal> {
+    if source.len() > MAX_BYTES {
+        return Err(Refusal::Unsupported(format!("is {} bytes long; shorten it to {MAX_BYTES}", source.len())));
+    }
+    let tokens = Tokens(tokens(source));
+    check_shape(&tokens).and_then(|()| check_ranges(&tokens)).map_err(Refusal::Unsupported)?;
+    let mut traps = Vec::new();
+    for (at, _) in tokens.0.iter().enumerate().filter(|(_, token)| token.kind == Kind::Name) {
+        check_name(&tokens, at, dialect)?;
+        check_pattern(&tokens, at)?;
+        traps.extend(trap(&tokens, at));
+    }
+    Ok(Screened { source: rewrite(&tokens), traps })
+}
+
+fn check_shape(tokens: &Tokens<'_>) -> Result<(), String> {
+    if tokens.0.len() > MAX_TOKENS {
+        return Err(format!("has {} tokens; shorten it to {MAX_TOKENS}", tokens.0.len()));
+    }
+    if tokens.0.iter().filter(|token| matches!(token.text, "matches" | "sprig.regexMatch")).count() > MAX_PATTERNS {
+        return Err(format!("has over {MAX_PATTERNS} patterns; join some with |"));
+    }
+    let (mut round, mut square, mut conditionals) = (0usize, 0usize, 0);
+    for token in &tokens.0 {
+        match token.text {
+            "(" => round += 1,
+            ")" => round = round.saturating_sub(1),
+            "[" => square += 1,
+            "]" => square = square.saturating_sub(1),
+            "?" | "??" => conditionals += 1,
+            "{" => return Err("holds a brace; substitute {{…}} first, and use no maps or predicates".into()),
+            "let" | "if" | ";" | "|" | "#" | "$" | "/*" => {
+                return Err(format!("uses {}; write it without", token.text));
+            }
+            _ => {}
+        }
+        if round + square > MAX_DEPTH || square > MAX_SQUARE_DEPTH || conditionals > MAX_CONDITIONALS {
+            return Err(format!(
+                "nests too deeply; use at most {MAX_DEPTH} levels of brackets, {MAX_SQUARE_DEPTH} of them square, and {MAX_CONDITIONALS} of ?"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_ranges(tokens: &Tokens<'_>) -> Result<(), String> {
+    let mut values = 0u64;
+    for at in (0..tokens.0.len()).filter(|at| tokens.text(*at, 0) == "..") {
+        let bound = |offset| tokens.text(at, offset).parse::<u32>().ok().map(u64::from);
+        let negative = tokens.text(at, -2) == "-";
+        let opens = matches!(tokens.text(at, if negative { -3 } else { -2 }), "in" | "(");
+        match (bound(-1), bound(1)) {
+            (Some(from), Some(to)) if opens && BOUNDARIES.contains(&tokens.text(at, 2)) => {
+                values += if negative { from + to } else { to.saturating_sub(from) };
+            }
+            _ => return Err("has a range that is not two plain numbers; write it like `in 128..255`".into()),
+        }
+    }
+    if values > MAX_RANGE_VALUES {
+        return Err(format!("has ranges of over {MAX_RANGE_VALUES} values; compare with < and > instead"));
+    }
+    Ok(())
+}
+
+fn check_name(tokens: &Tokens<'_>, at: usize, dialect: Dialect) -> Result<(), Refusal> {
+    let name = tokens.text(at, 0);
+    if KEYWORDS.contains(&name) || matches!(tokens.text(at, -1), "." | "?.") {
+        return Ok(());
+    }
+    if tokens.text(at, 1) == "(" {
+        let problem = || format!("calls {}, which is not available; {}", excerpt(name), suggest(name, ALLOWED));
+        return match () {
+            _ if ALLOWED.contains(&name) => Ok(()),
+            _ if name.starts_with("lastRetry.") => Err(Refusal::Broken(format!(
+                "calls {}, but text has no methods; use an operator such as contains",
+                excerpt(name)
+            ))),
+            _ => Err(Refusal::Unsupported(problem())),
+        };
+    }
+    let own = if dialect == Dialect::Rule { RULE_VARIABLES } else { &[] };
+    if name == "retries" && compared_with_number(tokens, at) {
+        return Err(Refusal::Broken("compares retries, which is text, with a number; write asInt(retries)".into()));
+    }
+    if name == "retries" || name.split('.').next() == Some("lastRetry") || own.contains(&name) {
+        return Ok(());
+    }
+    let known = [LAST_RETRY, &["retries"], own].concat();
+    Err(Refusal::Broken(format!("uses the unknown name {}; {}", excerpt(name), suggest(name, &known))))
+}
+
+/// A pattern must be a literal, so that it is checked and compiled once.
+fn check_pattern(tokens: &Tokens<'_>, at: usize) -> Result<(), Refusal> {
+    let offset = match tokens.text(at, 0) {
+        "matches" => 1,
+        "sprig.regexMatch" => 2,
+        _ => return Ok(()),
+    };
+    if !tokens.is(at, offset, Kind::Text) || !BOUNDARIES.contains(&tokens.text(at, offset + 1)) {
+        return Err(Refusal::Unsupported("builds a pattern as it runs; write the pattern as one quoted string".into()));
+    }
+    match contained(|| expr::eval(tokens.text(at, offset), &expr::Context::default())) {
+        Ok(expr::Value::String(source)) => pattern(&source).map(drop).map_err(|problem| match () {
+            _ if problem.contains("no valid") => Refusal::Broken(format!("has a part that {problem}")),
+            _ => Refusal::Unsupported(format!("has a part that {problem}")),
+        }),
+        _ => Err(Refusal::Broken(
+            r"has a pattern with a bad escape; inside quotes write \\d for \d, or use backticks".into(),
+        )),
+    }
+}
+
+fn compared_with_number(tokens: &Tokens<'_>, at: usize) -> bool {
+    let compares =
+        |offset| matches!(tokens.text(at, offset), "==" | "!=") || ORDERINGS.contains(&tokens.text(at, offset));
+    let number = |offset| tokens.is(at, offset, Kind::Number) || (offset > 0 && tokens.text(at, offset) == "-");
+    (compares(1) && number(2)) || (compares(-1) && number(-2))
+}
+
+fn trap(tokens: &Tokens<'_>, at: usize) -> Option<String> {
+    let name = tokens.text(at, 0);
+    let list = if tokens.text(at, 1) == "not" { 2 } else { 1 };
+    let listed = |kind| {
+        tokens.text(at, list) == "in"
+            && (tokens.is(at, list + 1, kind) || (tokens.text(at, list + 1) == "[" && tokens.is(at, list + 2, kind)))
+    };
+    let equals_text = matches!(tokens.text(at, 1), "==" | "!=") && tokens.is(at, 2, Kind::Text);
+    if matches!(name, "exitCode" | "failures" | "seconds")
+        && tokens.text(at, -1) != "."
+        && (equals_text || listed(Kind::Text))
+    {
+        return Some(format!("{name} is a number, so it never equals text; drop the quotes"));
+    }
+    if !name.starts_with("lastRetry.") && name != "retries" {
+        return None;
+    }
+    let ordered = ORDERINGS.contains(&tokens.text(at, 1));
+    Some(match () {
+        _ if name != "retries" && !LAST_RETRY.contains(&name) => {
+            format!("{name} does not exist, so it is always nil; {}", suggest(name, LAST_RETRY))
+        }
+        _ if ordered && tokens.is(at, 2, Kind::Text) => {
+            format!("{name} is text, so it is ordered by spelling; write asInt({name})")
+        }
+        _ if ordered && compared_with_number(tokens, at) => {
+            format!("{name} is text, so ordering it with a number always fails; write asInt({name})")
+        }
+        _ if compared_with_number(tokens, at) || listed(Kind::Number) => {
+            format!("{name} is text, so it never equals a number; write asInt({name})")
+        }
+        _ if name == "lastRetry.status"
+            && equals_text
+            && !matches!(tokens.text(at, 2).trim_matches(['"', '\'', '`']), "Failed" | "Error") =>
+        {
+            format!("{name} is only ever \"Failed\" or \"Error\"; compare it with one of those")
+        }
+        _ => return None,
+    })
+}
+
+/// Writes `a not contains b` as `a contains b == false`, `sprig.regexMatch(p, s)` as `((s) matches p)` and `sprig.f`
+/// as `sprig_f`.
+fn rewrite(tokens: &Tokens<'_>) -> String {
+    let mut parts: Vec<String> = tokens.0.iter().map(|token| token.text.to_owned()).chain([String::new()]).collect();
+    for (at, token) in tokens.0.iter().enumerate() {
+        match token.text {
+            "not" if TEXT_OPERATORS.contains(&tokens.text(at, 1)) => {
+                let end = tokens.seek(at + 2, |text| text != "(" && BOUNDARIES.contains(&text));
+                parts[at].clear();
+                parts[end].insert_str(0, "== false ");
+            }
+            "sprig.regexMatch" if tokens.text(at, 3) == "," => {
+                let end = tokens.seek(at + 2, |text| text == ")");
+                parts[at] = "(".into();
+                parts[at + 2].clear();
+                parts[at + 3].clear();
+                parts[end] += &format!(" matches {})", tokens.text(at, 2));
+            }
+            name if name.starts_with("sprig.") => parts[at] = parts[at].replace('.', "_"),
+            _ => {}
+        }
+    }
+    parts.join(" ")
+}

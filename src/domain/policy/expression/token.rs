@@ -1,0 +1,55 @@
+//! Splits an expression into tokens, so that it can be screened before the crate parses it.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A name with its dotted parts, or a keyword.
+    Name,
+    Number,
+    Text,
+    Symbol,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+}
+
+const PAIRS: [&str; 11] = ["..", "==", "!=", "<=", ">=", "&&", "||", "**", "??", "?.", "/*"];
+
+pub(super) fn tokens(source: &str) -> Vec<Token<'_>> {
+    let (mut rest, mut all) = (source.trim_start(), Vec::new());
+    while let Some(first) = rest.chars().next() {
+        let (kind, length) = match first {
+            '\'' | '"' | '`' => (Kind::Text, quoted_length(rest, first)),
+            '0'..='9' => (Kind::Number, word_length(rest)),
+            'a'..='z' | 'A'..='Z' | '_' => (Kind::Name, word_length(rest)),
+            _ if rest.starts_with("//") => {
+                rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
+                continue;
+            }
+            _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Kind::Symbol, 2),
+            _ => (Kind::Symbol, first.len_utf8()),
+        };
+        all.push(Token { kind, text: &rest[..length] });
+        rest = rest[length..].trim_start();
+    }
+    all
+}
+
+fn word_length(text: &str) -> usize {
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.').unwrap_or(text.len());
+    text[..end].find("..").unwrap_or(end)
+}
+
+/// To the closing quote, or to the end if there is none, which the parser then reports.
+fn quoted_length(text: &str, quote: char) -> usize {
+    let mut escaped = false;
+    for (at, c) in text.char_indices().skip(1) {
+        if c == quote && !escaped {
+            return at + 1;
+        }
+        escaped = c == '\\' && !escaped && quote != '`';
+    }
+    text.len()
+}
