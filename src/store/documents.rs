@@ -1,0 +1,142 @@
+//! Each cluster's inventory and ledger, stored whole, and the births and removals that inventories show.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::AssertSqlSafe;
+
+use super::database::Parameter::{self, Bytes, Integer, Text};
+use super::{Store, StoreError, time_of};
+use crate::domain::fleet::Ledger;
+use crate::domain::key::digest;
+use crate::domain::placement::Contents;
+
+const LIVES_PER_STATEMENT: usize = 500;
+
+/// A kind of document.
+pub trait Document: Serialize + DeserializeOwned + Send + 'static {
+    const KIND: &str;
+}
+
+impl Document for Contents {
+    const KIND: &str = "inventory";
+}
+
+impl Document for Ledger {
+    const KIND: &str = "ledger";
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp {
+    pub version: i64,
+    pub confirmed_at: Timestamp,
+}
+
+impl Store {
+    /// The stamps of the cluster's inventory and ledger.
+    pub async fn stamps(&self, cluster: &str) -> Result<(Option<Stamp>, Option<Stamp>), StoreError> {
+        let sql = "SELECT kind, version, confirmed_at FROM documents WHERE cluster = $1";
+        let rows: Vec<(String, i64, i64)> = self.database.fetch(sql, &[Text(cluster)]).await?;
+        let stamp = |kind| {
+            rows.iter().find(|row| row.0 == kind).map(|row| Stamp { version: row.1, confirmed_at: time_of(row.2) })
+        };
+        Ok((stamp(Contents::KIND), stamp(Ledger::KIND)))
+    }
+
+    /// The document and its version.
+    pub async fn document<T: Document>(&self, cluster: &str) -> Result<Option<(i64, T)>, StoreError> {
+        let sql = "SELECT version, body FROM documents WHERE cluster = $1 AND kind = $2";
+        let Some((version, body)) =
+            self.database.fetch::<(i64, Vec<u8>)>(sql, &[Text(cluster), Text(T::KIND)]).await?.pop()
+        else {
+            return Ok(None);
+        };
+        Ok(Some((version, off_thread(move || serde_json::from_slice(&body)).await?)))
+    }
+
+    /// Returns its version, which depends on its content alone: replicas that see the same cluster only confirm it.
+    pub async fn put_inventory(&self, cluster: &str, contents: &Contents, now: Timestamp) -> Result<i64, StoreError> {
+        let copy = contents.clone();
+        let (id, body) = off_thread(move || serde_json::to_vec(&copy).map(|body| (digest(&[&body]), body))).await?;
+        let version = u128::from_be_bytes(id) as i64;
+        if !self.confirm_inventory(cluster, version, now).await? {
+            self.record_lives(cluster, contents, now).await?;
+            let sql = "INSERT INTO documents (cluster, kind, version, confirmed_at, body) VALUES ($1, 'inventory', $2, $3, $4) \
+                ON CONFLICT (cluster, kind) DO UPDATE SET version = excluded.version, confirmed_at = excluded.confirmed_at, body = excluded.body";
+            self.database.scan::<()>(sql, &[Text(cluster), Integer(version), now.into(), Bytes(&body)]).await?;
+        }
+        Ok(version)
+    }
+
+    async fn confirm_inventory(&self, cluster: &str, version: i64, now: Timestamp) -> Result<bool, StoreError> {
+        let sql = "UPDATE documents SET confirmed_at = $3 WHERE cluster = $1 AND kind = 'inventory' AND version = $2 RETURNING version";
+        Ok(!self.database.fetch::<()>(sql, &[Text(cluster), Integer(version), now.into()]).await?.is_empty())
+    }
+
+    /// Replaces the ledger only if it is still at `version`, which is 0 for none.
+    pub async fn swap_ledger(
+        &self,
+        cluster: &str,
+        version: i64,
+        ledger: &Ledger,
+        now: Timestamp,
+    ) -> Result<bool, StoreError> {
+        let body = serde_json::to_vec(ledger).map_err(|error| StoreError::Unreadable(error.to_string()))?;
+        let sql = "INSERT INTO documents (cluster, kind, version, confirmed_at, body) VALUES ($1, 'ledger', $2 + 1, $3, $4) \
+            ON CONFLICT (cluster, kind) DO UPDATE SET version = excluded.version, confirmed_at = excluded.confirmed_at, body = excluded.body \
+            WHERE documents.version = $2 RETURNING version";
+        Ok(!self
+            .database
+            .fetch::<()>(sql, &[Text(cluster), Integer(version), now.into(), Bytes(&body)])
+            .await?
+            .is_empty())
+    }
+
+    /// The clusters that have a document or a recent attempt, the most recently active first.
+    pub async fn clusters(&self) -> Result<Vec<String>, StoreError> {
+        let sql = "SELECT cluster FROM (SELECT * FROM (SELECT cluster, stored_at FROM attempts ORDER BY stored_at DESC LIMIT 1000) AS recent \
+            UNION ALL SELECT cluster, 0 FROM documents) AS known GROUP BY cluster ORDER BY max(stored_at) DESC, cluster LIMIT 100";
+        Ok(self.database.fetch::<(String,)>(sql, &[]).await?.into_iter().map(|(cluster,)| cluster).collect())
+    }
+
+    async fn record_lives(&self, cluster: &str, contents: &Contents, now: Timestamp) -> Result<(), StoreError> {
+        let sql = "SELECT host, born_at FROM host_lives WHERE cluster = $1 AND removed_at = 0";
+        let mut living: HashMap<String, i64> = self.database.fetch(sql, &[Text(cluster)]).await?.into_iter().collect();
+        // The first inventory's hosts were not born just now.
+        let undated = if living.is_empty() { 0 } else { now.as_microsecond() };
+        let mut changes = Vec::new();
+        for meta in contents.hosts.iter().map(|host| &host.metadata) {
+            let id = format!("{}/{}", meta.name, meta.uid);
+            if living.remove(&id).is_none() {
+                changes.push((id, meta.creation_timestamp.map_or(undated, Timestamp::as_microsecond), 0));
+            }
+        }
+        changes.extend(living.into_iter().map(|(id, born_at)| (id, born_at, now.as_microsecond())));
+        // Sorted, so that replicas which write the same change do not deadlock.
+        changes.sort_unstable();
+        for chunk in changes.chunks(LIVES_PER_STATEMENT) {
+            let rows: Vec<_> =
+                (0..chunk.len()).map(|i| format!("($1, ${}, ${}, ${})", 3 * i + 2, 3 * i + 3, 3 * i + 4)).collect();
+            let sql = format!(
+                "INSERT INTO host_lives (cluster, host, born_at, removed_at) VALUES {} ON CONFLICT (cluster, host) DO UPDATE SET removed_at = excluded.removed_at",
+                rows.join(", ")
+            );
+            let values =
+                chunk.iter().flat_map(|(id, born_at, removed_at)| [Text(id), Integer(*born_at), Integer(*removed_at)]);
+            let parameters: Vec<Parameter<'_>> = std::iter::once(Text(cluster)).chain(values).collect();
+            self.database.scan::<()>(AssertSqlSafe(sql), &parameters).await?;
+        }
+        Ok(())
+    }
+}
+
+/// An inventory's JSON runs to megabytes, and must not hold up other calls.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> serde_json::Result<T> + Send + 'static,
+) -> Result<T, StoreError> {
+    let outcome =
+        tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Unavailable(error.to_string()))?;
+    outcome.map_err(|error| StoreError::Unreadable(error.to_string()))
+}

@@ -1,0 +1,137 @@
+//! Sums over many attempts.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::database::Parameter::{self, Integer, Text};
+use super::{Store, StoreError, row, time_of};
+use crate::domain::fleet::{Churn, Offender, Share, Totals};
+use crate::domain::time::minutes;
+use crate::domain::{Cause, Fault, NodeKey};
+
+const SHORT_LIFE: Duration = minutes(15);
+
+/// Which attempts. An empty namespace or workload is no filter.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub cluster: String,
+    pub namespace: String,
+    pub workload: String,
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct FailedStep {
+    pub key: NodeKey,
+    pub host: String,
+    pub cause: Cause,
+    pub fault: Fault,
+    pub time: Timestamp,
+}
+
+/// No attempt is stored before it ends, so the test of `stored_at` only lets a short window use the index.
+macro_rules! in_scope {
+    () => {
+        " FROM attempts WHERE stored_at >= $4 AND ended_at >= $4 AND ended_at < $5 AND NOT superseded AND cluster = $1 \
+         AND ($2 = '' OR namespace = $2) AND ($3 = '' OR workload = $3) "
+    };
+}
+
+impl Scope {
+    fn parameters<'a>(&'a self, more: &[Parameter<'a>]) -> Vec<Parameter<'a>> {
+        [&[Text(&self.cluster), Text(&self.namespace), Text(&self.workload), self.start.into(), self.end.into()], more]
+            .concat()
+    }
+}
+
+impl Store {
+    pub async fn totals(&self, scope: &Scope) -> Result<Totals, StoreError> {
+        let sql = concat!("SELECT kind, count(*), sum(run_ms)", in_scope!(), "GROUP BY kind");
+        let mut totals = Totals::default();
+        for (kind, attempts, run_ms) in self.scan::<(i32, i64, i64)>(sql, &scope.parameters(&[])).await? {
+            totals.add(row::unpack(kind), attempts.unsigned_abs(), Duration::from_millis(run_ms.unsigned_abs()));
+        }
+        Ok(totals)
+    }
+
+    /// The ten hosts, and the ten workloads, with the most failures.
+    pub async fn offenders(&self, scope: &Scope) -> Result<(Vec<Offender>, Vec<Offender>), StoreError> {
+        let sql = concat!(
+            "WITH failed AS MATERIALIZED (SELECT namespace, workload, host, run_ms",
+            in_scope!(),
+            "AND (kind & 31) <> 0) \
+             SELECT * FROM (SELECT 0, '', host, count(*), sum(run_ms) FROM failed WHERE host <> '' GROUP BY host ORDER BY 4 DESC, 3 LIMIT 10) AS hosts \
+             UNION ALL SELECT * FROM (SELECT 1, namespace, workload, count(*), sum(run_ms) FROM failed GROUP BY namespace, workload \
+             ORDER BY 4 DESC, 3, 2 LIMIT 10) AS workloads"
+        );
+        let (mut hosts, mut workloads) = (Vec::new(), Vec::new());
+        for (list, namespace, name, failures, run_ms) in
+            self.scan::<(i32, String, String, i64, i64)>(sql, &scope.parameters(&[])).await?
+        {
+            let offender = Offender {
+                namespace,
+                name,
+                failures: failures.unsigned_abs(),
+                time_lost: Duration::from_millis(run_ms.unsigned_abs()),
+            };
+            if list == 0 { &mut hosts } else { &mut workloads }.push(offender);
+        }
+        Ok((hosts, workloads))
+    }
+
+    pub async fn churn(&self, scope: &Scope) -> Result<Churn, StoreError> {
+        let sql = "SELECT count(*) FILTER (WHERE born_at > 0 AND born_at >= $2 AND born_at < $3), count(*) FILTER (WHERE gone), \
+            count(*) FILTER (WHERE gone AND removed_at - born_at < $4) \
+            FROM (SELECT *, removed_at > 0 AND removed_at >= $2 AND removed_at < $3 AS gone FROM host_lives WHERE cluster = $1) AS lives";
+        let parameters =
+            [Text(&scope.cluster), scope.start.into(), scope.end.into(), Integer(SHORT_LIFE.as_micros() as i64)];
+        let (births, removals, short): (i64, i64, i64) =
+            self.database.fetch(sql, &parameters).await?.pop().unwrap_or_default();
+        Ok(Churn {
+            births: births.unsigned_abs(),
+            short_lived: Share { count: short.unsigned_abs(), total: removals.unsigned_abs() },
+        })
+    }
+
+    /// The window cut into equal spans, with the totals of each.
+    pub async fn trend(&self, scope: &Scope, spans: usize) -> Result<Vec<Totals>, StoreError> {
+        let width = (scope.end.as_microsecond() - scope.start.as_microsecond()) / spans.max(1) as i64 + 1;
+        let sql = concat!(
+            "SELECT (ended_at - $4) / $6, kind, count(*), sum(run_ms)",
+            in_scope!(),
+            "AND (kind & 31) <> 0 GROUP BY 1, 2"
+        );
+        let mut trend = vec![Totals::default(); spans];
+        for (span, kind, attempts, run_ms) in
+            self.scan::<(i64, i32, i64, i64)>(sql, &scope.parameters(&[Integer(width)])).await?
+        {
+            if let Some(totals) = trend.get_mut(span as usize) {
+                totals.add(row::unpack(kind), attempts.unsigned_abs(), Duration::from_millis(run_ms.unsigned_abs()));
+            }
+        }
+        Ok(trend)
+    }
+
+    pub async fn latest_failures(&self, scope: &Scope, limit: i64) -> Result<Vec<FailedStep>, StoreError> {
+        let sql = concat!(
+            "SELECT namespace, workflow, node, host, kind, ended_at",
+            in_scope!(),
+            "AND (kind & 31) <> 0 ORDER BY stored_at DESC LIMIT $6"
+        );
+        let rows =
+            self.scan::<(String, String, String, String, i32, i64)>(sql, &scope.parameters(&[Integer(limit)])).await?;
+        let step = |(namespace, workflow, node, host, kind, ended_at)| {
+            let (cause, fault) = row::unpack(kind).failure?;
+            Some(FailedStep {
+                key: NodeKey { cluster: scope.cluster.clone(), namespace, workflow, node },
+                host,
+                cause,
+                fault,
+                time: time_of(ended_at),
+            })
+        };
+        Ok(rows.into_iter().filter_map(step).collect())
+    }
+}

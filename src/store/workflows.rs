@@ -1,0 +1,116 @@
+//! Lists, deletes and expires whole workflows.
+
+use jiff::Timestamp;
+
+use super::database::Parameter::{Bytes, Integer, Text};
+use super::{Store, StoreError, time_of};
+use crate::domain::NodeKey;
+
+/// Small, so that no delete holds locks or fills the log for long.
+const EXPIRED_PER_STATEMENT: i64 = 50;
+
+#[derive(Clone, Debug)]
+pub struct WorkflowSummary {
+    pub id: Vec<u8>,
+    pub namespace: String,
+    pub workflow: String,
+    /// One of its pods' names, which people know better than a UID.
+    pub pod_name: String,
+    pub attempts: i64,
+    pub failures: i64,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeSummary {
+    pub id: Vec<u8>,
+    pub node: String,
+    pub attempts: i64,
+    pub failures: i64,
+}
+
+macro_rules! summaries {
+    ($chosen:literal) => {
+        concat!(
+            "SELECT workflow_id, min(namespace), min(workflow), max(pod_name), count(*), count(*) FILTER (WHERE (kind & 31) <> 0), max(stored_at) \
+             FROM attempts WHERE NOT superseded AND ", $chosen, " GROUP BY workflow_id ORDER BY workflow_id LIMIT $4"
+        )
+    };
+}
+
+impl Store {
+    /// By id, from after `after`. An empty namespace or search is no filter.
+    pub async fn workflows(
+        &self,
+        cluster: &str,
+        namespace: &str,
+        search: &str,
+        after: &[u8],
+        limit: i64,
+    ) -> Result<Vec<WorkflowSummary>, StoreError> {
+        let escaped = search.to_ascii_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        let pattern = format!("%{escaped}%");
+        let parameters = [Text(cluster), Text(namespace), Bytes(after), Integer(limit), Text(&pattern)];
+        type Columns = (Vec<u8>, String, String, String, i64, i64, i64);
+        let rows: Vec<Columns> = if search.is_empty() {
+            self.scan(summaries!("cluster = $1 AND ($2 = '' OR namespace = $2) AND workflow_id > $3"), &parameters[..4])
+                .await?
+        } else {
+            // Materialised, or a rare text is looked for in index order, which reads the table at random.
+            let sql = summaries!(
+                "workflow_id IN (WITH found AS MATERIALIZED (SELECT workflow_id FROM attempts WHERE cluster = $1 AND ($2 = '' OR namespace = $2) \
+                 AND lower(workflow || ' ' || node || ' ' || pod_name) LIKE $5 ESCAPE '!') \
+                 SELECT DISTINCT workflow_id FROM found WHERE workflow_id > $3 ORDER BY workflow_id LIMIT $4)"
+            );
+            self.scan(sql, &parameters).await?
+        };
+        let summary = |(id, namespace, workflow, pod_name, attempts, failures, updated_at)| WorkflowSummary {
+            id,
+            namespace,
+            workflow,
+            pod_name,
+            attempts,
+            failures,
+            updated_at: time_of(updated_at),
+        };
+        Ok(rows.into_iter().map(summary).collect())
+    }
+
+    /// The nodes of the key's workflow, by id, from after `after`.
+    pub async fn nodes(&self, key: &NodeKey, after: &[u8], limit: i64) -> Result<Vec<NodeSummary>, StoreError> {
+        let sql = "SELECT node_id, min(node), count(*), count(*) FILTER (WHERE (kind & 31) <> 0) FROM attempts \
+            WHERE workflow_id = $1 AND node_id > $2 AND NOT superseded GROUP BY node_id ORDER BY node_id LIMIT $3";
+        let rows = self.database.fetch(sql, &[Bytes(&key.workflow_id()), Bytes(after), Integer(limit)]).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(id, node, attempts, failures)| NodeSummary { id, node, attempts, failures })
+            .collect())
+    }
+
+    /// Returns whether there was anything to delete.
+    pub async fn delete_workflow(&self, key: &NodeKey) -> Result<bool, StoreError> {
+        let deleted = self
+            .scan::<()>("DELETE FROM attempts WHERE workflow_id = $1 RETURNING seq", &[Bytes(&key.workflow_id())])
+            .await?;
+        Ok(!deleted.is_empty())
+    }
+
+    /// Deletes some of the workflows that have no attempt since `cutoff`, and returns how many rows went.
+    pub async fn expire_workflows(&self, cutoff: Timestamp) -> Result<usize, StoreError> {
+        let sql = "DELETE FROM attempts WHERE workflow_id IN (SELECT workflow_id FROM attempts AS aged WHERE stored_at < $1 \
+            AND (SELECT max(stored_at) FROM attempts WHERE workflow_id = aged.workflow_id) < $1 ORDER BY stored_at LIMIT $2) RETURNING seq";
+        Ok(self.scan::<()>(sql, &[cutoff.into(), Integer(EXPIRED_PER_STATEMENT)]).await?.len())
+    }
+
+    /// Deletes the buckets, hosts and inventories that nothing has touched since `cutoff`.
+    pub async fn expire_the_rest(&self, cutoff: Timestamp) -> Result<(), StoreError> {
+        for sql in [
+            "DELETE FROM throttles WHERE full_at < $1",
+            "DELETE FROM documents WHERE kind = 'inventory' AND confirmed_at < $1",
+            "DELETE FROM host_lives WHERE removed_at BETWEEN 1 AND $1",
+        ] {
+            self.scan::<()>(sql, &[cutoff.into()]).await?;
+        }
+        Ok(())
+    }
+}
