@@ -1,0 +1,35 @@
+//! Forgets whole workflows once they have been quiet for the retention period.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Service;
+use crate::domain::time::{before, minutes};
+use crate::store::StoreError;
+
+/// Between two deletes, so that SQLite's one write lock is mostly free.
+const PAUSE: Duration = Duration::from_millis(25);
+
+impl Service {
+    /// Never returns.
+    pub async fn expire(&self) {
+        let retention = self.settings.retention;
+        while !retention.is_zero() {
+            if let Err(error) = self.expire_before(before(Timestamp::now(), retention)).await {
+                tracing::warn!(%error, "old workflows were not removed");
+            }
+            tokio::time::sleep((retention / 2).clamp(Duration::from_secs(1), minutes(10))).await;
+        }
+        std::future::pending().await
+    }
+
+    async fn expire_before(&self, cutoff: Timestamp) -> Result<(), StoreError> {
+        while let removed @ 1.. = self.store.expire_workflows(cutoff).await? {
+            self.metrics.attempts_expired.inc_by(removed as u64);
+            tokio::time::sleep(PAUSE).await;
+        }
+        // However short the retention, an inventory or a bucket that is still in use stays.
+        self.store.expire_the_rest(cutoff.min(before(Timestamp::now(), self.settings.inventory_stale_after))).await
+    }
+}

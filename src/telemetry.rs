@@ -1,0 +1,118 @@
+//! Logs and metrics. Labels come from fixed sets, never from a request's text.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::domain::Word;
+use crate::domain::attempt::Answer;
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// Only retryd's own lines are let through: its dependencies log request bodies and headers when they are verbose.
+pub fn start_logging(json: bool, level: LevelFilter) {
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = if json {
+        lines.json().flatten_event(true).with_span_list(false).boxed()
+    } else {
+        lines.with_ansi(std::io::stderr().is_terminal()).boxed()
+    };
+    _ = tracing_subscriber::registry().with(lines).with(Targets::new().with_target("retryd", level)).try_init();
+}
+
+pub struct Metrics {
+    registry: Registry,
+    calls: Family<Labels<2>, Counter>,
+    call_seconds: Family<Labels<1>, Histogram>,
+    verdicts: Family<Labels<3>, Counter>,
+    admissions: Family<Labels<1>, Counter>,
+    watch_errors: Family<Labels<1>, Counter>,
+    files_refused: Family<Labels<1>, Gauge>,
+    pub calls_shed: Counter,
+    pub attempts_expired: Counter,
+    pub database_up: Gauge,
+    pub hosts_marked: Gauge,
+    pub hosts_held_back: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("retryd");
+        let all = &mut registry;
+        let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.0005, 2.0, 14));
+        Self {
+            calls: add(all, "calls", "gRPC calls, by method and status", Family::default()),
+            call_seconds: add(
+                all,
+                "call_duration_seconds",
+                "The time to answer a gRPC call",
+                Family::new_with_constructor(histogram),
+            ),
+            verdicts: add(all, "verdicts", "New verdicts, without repeats and dry runs", Family::default()),
+            admissions: add(all, "admissions", "Pods that the webhook admitted, by what it did", Family::default()),
+            watch_errors: add(all, "watch_errors", "Failed requests to the API server, by resource", Family::default()),
+            files_refused: add(
+                all,
+                "file_refused",
+                "1 while a changed file is bad and its last good version is in use",
+                Family::default(),
+            ),
+            calls_shed: add(all, "calls_shed", "Calls refused because too many were in flight", Counter::default()),
+            attempts_expired: add(
+                all,
+                "attempts_expired",
+                "Stored attempts that retention removed",
+                Counter::default(),
+            ),
+            database_up: add(all, "database_up", "1 while the database answers", Gauge::default()),
+            hosts_marked: add(all, "hosts_marked", "Hosts that are suspect or quarantined", Gauge::default()),
+            hosts_held_back: add(all, "hosts_held_back", "Blamed hosts that a cap keeps in service", Gauge::default()),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn count_call(&self, method: &'static str, code: &'static str, took: Duration) {
+        self.calls.get_or_create(&[("method", method), ("code", code)]).inc();
+        self.call_seconds.get_or_create(&[("method", method)]).observe(took.as_secs_f64());
+    }
+
+    pub fn count_verdict(&self, answer: &Answer) {
+        let (fault, cause) =
+            answer.failure.as_ref().map_or(("", ""), |failure| (failure.fault.name(), failure.cause.name()));
+        self.verdicts.get_or_create(&[("verdict", answer.verdict.name()), ("fault", fault), ("cause", cause)]).inc();
+    }
+
+    pub fn count_admission(&self, outcome: &'static str) {
+        self.admissions.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn count_watch_error(&self, resource: &'static str) {
+        self.watch_errors.get_or_create(&[("resource", resource)]).inc();
+    }
+
+    pub fn file_refused(&self, file: &'static str) -> Gauge {
+        self.files_refused.get_or_create(&[("file", file)]).clone()
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn render(&self) -> String {
+        let mut text = String::new();
+        _ = encode(&mut text, &self.registry);
+        text
+    }
+}
