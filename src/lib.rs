@@ -1,5 +1,9 @@
+pub mod access;
+pub mod convert;
 pub mod domain;
 pub mod files;
+pub mod grpc;
+pub mod proto;
 pub mod reload;
 pub mod service;
 pub mod store;

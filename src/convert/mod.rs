@@ -1,0 +1,9 @@
+//! Between the API's messages and the domain's types.
+
+pub mod objects;
+pub mod requests;
+pub mod responses;
+mod time;
+mod value;
+
+pub use time::{duration, timestamp, to_duration, to_timestamp};

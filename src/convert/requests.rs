@@ -1,0 +1,191 @@
+//! Requests into the domain's terms.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use prost::Message;
+use serde_json::Value;
+
+use super::{objects, timestamp};
+use crate::domain::classify::{Evidence, Outcome};
+use crate::domain::decide::Report;
+use crate::domain::history::Counts;
+use crate::domain::key::check_name;
+use crate::domain::object::{Meta, Pod};
+use crate::domain::policy::Policy;
+use crate::domain::time::{before, elapsed, minutes};
+use crate::domain::{Fault, Invalid, NodeKey, Word};
+use crate::proto::{self, policy::Base};
+use crate::service::{NextPod, Policies};
+use crate::store::Scope;
+
+const DEFAULT_PAGE: usize = 100;
+const MAX_PAGE: usize = 500;
+
+pub fn report(request: proto::ShouldRetryRequest, policies: &Policies, now: Timestamp) -> Result<Report, Invalid> {
+    let key = NodeKey {
+        cluster: request.cluster,
+        namespace: request.namespace,
+        workflow: request.workflow,
+        node: request.node,
+    };
+    key.validate()?;
+    let pod: Option<Pod> = objects::one("pod", request.pod.as_ref())?;
+    if pod.is_none() && request.outcome.is_none() {
+        return Err(Invalid::new("pod", "is absent, and so is outcome; send the attempt's Pod, or its outcome"));
+    }
+    let evidence = Evidence {
+        has_pod: pod.is_some(),
+        pod: pod.unwrap_or_default(),
+        outcome: outcome(request.outcome.unwrap_or_default())?,
+        host: objects::one("host", request.host.as_ref())?,
+        events: objects::events(&request.events)?,
+        now: timestamp("now", request.now)?.unwrap_or(now),
+        ..Evidence::default()
+    };
+    let prior = request.prior_failures.unwrap_or_default();
+    Ok(Report {
+        policy: policy(request.policy, policies, &key.namespace, &evidence.pod.metadata)?,
+        run: request.run,
+        attempt: request.attempt.map(|number| count("attempt", number)).transpose()?,
+        prior: Counts {
+            user: count("prior_failures.user", prior.user)?,
+            system: count("prior_failures.system", prior.system)?,
+        },
+        workload: request.workload,
+        recorded_time: now,
+        key,
+        evidence,
+        ..Report::default()
+    })
+}
+
+fn outcome(outcome: proto::Outcome) -> Result<Outcome, Invalid> {
+    let fault = Fault::from_number(outcome.fault);
+    if fault.is_none() && outcome.fault != 0 {
+        return Err(Invalid::new("outcome.fault", format!("is {}; use FAULT_USER or FAULT_SYSTEM", outcome.fault)));
+    }
+    let proto::Outcome { host, exit_code, reason, message, pod_uid, permanent, start_time, finish_time, .. } = outcome;
+    let (start_time, finish_time) =
+        (timestamp("outcome.start_time", start_time)?, timestamp("outcome.finish_time", finish_time)?);
+    Ok(Outcome { host, exit_code, reason, message, fault, pod_uid, permanent, start_time, finish_time })
+}
+
+pub fn next_pod(request: proto::ComputeRetryAffinityRequest, policies: &Policies) -> Result<NextPod, Invalid> {
+    let key = NodeKey {
+        cluster: request.cluster,
+        namespace: request.namespace,
+        workflow: request.workflow,
+        node: request.node,
+    };
+    check_name("workload", &request.workload)?;
+    let (template, pod) = objects::template(request.pod.as_ref())?.unzip();
+    Ok(NextPod {
+        policy: policy(request.policy, policies, &key.namespace, &pod.unwrap_or_default().metadata)?,
+        inventory: request.inventory.as_ref().map(objects::inventory).transpose()?,
+        tried_hosts: request.tried_hosts,
+        admitted: false,
+        key,
+        template,
+    })
+}
+
+/// A request's policy goes through JSON, so that one reader serves it and the policy file.
+fn policy(
+    given: Option<proto::Policy>,
+    policies: &Policies,
+    namespace: &str,
+    pod: &Meta,
+) -> Result<Arc<Policy>, Invalid> {
+    let selected = policies.for_pod(namespace, pod);
+    let Some(mut given) = given else { return Ok(selected) };
+    policies.for_request(&selected, &given.encode_to_vec(), || {
+        let base = match given.base.take() {
+            Some(Base::Name(name)) if !name.is_empty() => Some(("name", Ok(name.into()))),
+            Some(Base::Argo(settings)) => Some(("argo", objects::settings(&settings))),
+            Some(Base::Flyte(settings)) => Some(("flyte", objects::settings(&settings))),
+            Some(Base::Job(settings)) => Some(("job", objects::settings(&settings))),
+            _ => None,
+        };
+        let json = proto::to_json("Policy", &given.encode_to_vec(), false);
+        let mut json =
+            json.map_err(|problem| Invalid::new("policy", format!("cannot be read ({problem}); check its durations")))?;
+        if let (Some((key, value)), Value::Object(fields)) = (base, &mut json) {
+            fields.insert(key.into(), value.map_err(|error| error.within(&format!("policy.{key}")))?);
+        }
+        Ok(json)
+    })
+}
+
+/// The main window, and the baseline if one was asked for.
+pub fn scopes(request: proto::GetReportRequest, now: Timestamp) -> Result<(Scope, Option<Scope>), Invalid> {
+    let scope = |field: &str, window: proto::Window, default_end, default_length| {
+        let end = timestamp(&format!("{field}.end_time"), window.end_time)?.unwrap_or(default_end);
+        let start =
+            timestamp(&format!("{field}.start_time"), window.start_time)?.unwrap_or(before(end, default_length));
+        if start >= end {
+            return Err(Invalid::new(
+                format!("{field}.start_time"),
+                "is not before the window's end; give an earlier time",
+            ));
+        }
+        Ok(Scope {
+            cluster: request.cluster.clone(),
+            namespace: request.namespace.clone(),
+            workload: request.workload.clone(),
+            start,
+            end,
+        })
+    };
+    let main = scope("window", request.window.unwrap_or_default(), now, minutes(24 * 60))?;
+    let baseline = request
+        .baseline
+        .map(|window| scope("baseline", window, main.start, elapsed(main.start, main.end)))
+        .transpose()?;
+    Ok((main, baseline))
+}
+
+/// Where a page starts, and how long it is.
+pub struct Page {
+    pub after: Vec<u8>,
+    pub size: usize,
+}
+
+impl Page {
+    pub fn new(size: i32, token: &str) -> Result<Self, Invalid> {
+        let size =
+            Some(count("page_size", size)? as usize).filter(|size| *size > 0).unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
+        let after = match BASE64_URL_SAFE_NO_PAD.decode(token).as_deref() {
+            Ok([]) => Vec::new(),
+            Ok([b'r', b'1', after @ ..]) => after.to_vec(),
+            _ => return Err(Self::bad_token()),
+        };
+        Ok(Self { after, size })
+    }
+
+    pub fn bad_token() -> Invalid {
+        Invalid::new("page_token", "is not one of this server's; send the previous page's next_page_token")
+    }
+
+    /// One more than fits, which shows whether there is another page.
+    pub fn limit(&self) -> usize {
+        self.size + 1
+    }
+
+    /// Cuts the entries to the page, and returns the token for the next.
+    pub fn finish<T>(&self, entries: &mut Vec<T>, position: impl Fn(&T) -> Vec<u8>) -> String {
+        let has_more = entries.len() > self.size;
+        entries.truncate(self.size);
+        entries
+            .last()
+            .filter(|_| has_more)
+            .map(|last| BASE64_URL_SAFE_NO_PAD.encode([b"r1", &position(last)[..]].concat()))
+            .unwrap_or_default()
+    }
+}
+
+fn count(field: &str, number: i32) -> Result<u32, Invalid> {
+    number.try_into().map_err(|_| Invalid::new(field, format!("is {number}; give 0 or more")))
+}

@@ -1,0 +1,120 @@
+//! FleetService's handlers.
+
+use jiff::Timestamp;
+use tonic::{Request, Response, Status};
+
+use super::Api;
+use super::scope::open;
+use crate::convert::requests::{self, Page};
+use crate::convert::{self, objects, responses};
+use crate::domain::{Invalid, NodeKey};
+use crate::proto::fleet_service_server::FleetService;
+use crate::proto::*;
+use crate::service::unhurried;
+
+#[tonic::async_trait]
+impl FleetService for Api {
+    async fn put_inventory(
+        &self,
+        request: Request<PutInventoryRequest>,
+    ) -> Result<Response<PutInventoryResponse>, Status> {
+        let PutInventoryRequest { cluster, inventory } = open(request)?;
+        let sent =
+            inventory.ok_or_else(|| Invalid::new("inventory", "is absent; send one, empty if the cluster is"))?;
+        let inventory = unhurried(move || objects::inventory(&{ sent }))?;
+        let contents = inventory.contents();
+        let counts = PutInventoryResponse {
+            hosts: contents.hosts.len() as i32,
+            pools: contents.pools.len() as i32,
+            volumes: contents.volumes.len() as i32,
+        };
+        self.0.put_inventory(&cluster, inventory).await?;
+        Ok(Response::new(counts))
+    }
+
+    async fn list_hosts(&self, request: Request<ListHostsRequest>) -> Result<Response<ListHostsResponse>, Status> {
+        let request = open(request)?;
+        let page = Page::new(request.page_size, &request.page_token)?;
+        let mut hosts = self
+            .0
+            .hosts(&request.cluster, request.marked_only, &String::from_utf8_lossy(&page.after), page.limit())
+            .await?;
+        let next_page_token = page.finish(&mut hosts, |host| host.name.clone().into());
+        Ok(Response::new(ListHostsResponse {
+            hosts: hosts.into_iter().map(responses::host).collect(),
+            next_page_token,
+        }))
+    }
+
+    async fn quarantine_host(
+        &self,
+        request: Request<QuarantineHostRequest>,
+    ) -> Result<Response<QuarantineHostResponse>, Status> {
+        let QuarantineHostRequest { cluster, host, reason, duration } = open(request)?;
+        let term = convert::duration("duration", duration)?.filter(|term| !term.is_zero());
+        let standing = self.0.quarantine(&cluster, &host, &reason, term).await?;
+        tracing::info!(cluster, host, "an operator quarantined a host");
+        Ok(Response::new(QuarantineHostResponse { host: Some(responses::host(standing)) }))
+    }
+
+    async fn release_host(
+        &self,
+        request: Request<ReleaseHostRequest>,
+    ) -> Result<Response<ReleaseHostResponse>, Status> {
+        let ReleaseHostRequest { cluster, host } = open(request)?;
+        let released = self.0.release(&cluster, &host).await?;
+        if released {
+            tracing::info!(cluster, host, "an operator released a host");
+        }
+        Ok(Response::new(ReleaseHostResponse { released }))
+    }
+
+    async fn get_report(&self, request: Request<GetReportRequest>) -> Result<Response<GetReportResponse>, Status> {
+        let (main, baseline) = requests::scopes(open(request)?, Timestamp::now())?;
+        let mut response =
+            GetReportResponse { report: Some(responses::report(self.0.summary(main).await?)), baseline: None };
+        if let Some(baseline) = baseline {
+            response.baseline = Some(responses::report(self.0.summary(baseline).await?));
+        }
+        Ok(Response::new(response))
+    }
+
+    async fn list_workflows(
+        &self,
+        request: Request<ListWorkflowsRequest>,
+    ) -> Result<Response<ListWorkflowsResponse>, Status> {
+        let request = open(request)?;
+        let page = Page::new(request.page_size, &request.page_token)?;
+        let mut workflows =
+            self.0.workflows(&request.cluster, &request.namespace, &request.search, &page.after, page.limit()).await?;
+        let next_page_token = page.finish(&mut workflows, |workflow| workflow.id.clone());
+        Ok(Response::new(ListWorkflowsResponse {
+            workflows: workflows.into_iter().map(responses::workflow).collect(),
+            next_page_token,
+        }))
+    }
+
+    async fn list_nodes(&self, request: Request<ListNodesRequest>) -> Result<Response<ListNodesResponse>, Status> {
+        let ListNodesRequest { cluster, namespace, workflow, page_size, page_token } = open(request)?;
+        let page = Page::new(page_size, &page_token)?;
+        let mut nodes = self
+            .0
+            .nodes(&NodeKey { cluster, namespace, workflow, node: String::new() }, &page.after, page.limit())
+            .await?;
+        let next_page_token = page.finish(&mut nodes, |node| node.id.clone());
+        let nodes = nodes
+            .into_iter()
+            .map(|node| Node { node: node.node, attempts: node.attempts, failures: node.failures })
+            .collect();
+        Ok(Response::new(ListNodesResponse { nodes, next_page_token }))
+    }
+
+    async fn delete_workflow(
+        &self,
+        request: Request<DeleteWorkflowRequest>,
+    ) -> Result<Response<DeleteWorkflowResponse>, Status> {
+        let DeleteWorkflowRequest { cluster, namespace, workflow } = open(request)?;
+        let deleted = self.0.delete_workflow(&NodeKey { cluster, namespace, workflow, node: String::new() }).await?;
+        Ok(Response::new(DeleteWorkflowResponse { deleted }))
+    }
+}
