@@ -1,4 +1,5 @@
 pub mod access;
+pub mod cluster;
 pub mod convert;
 pub mod domain;
 pub mod files;
