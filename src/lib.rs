@@ -4,6 +4,7 @@ pub mod convert;
 pub mod domain;
 pub mod files;
 pub mod grpc;
+pub mod page;
 pub mod proto;
 pub mod reload;
 pub mod service;

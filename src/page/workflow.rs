@@ -1,0 +1,80 @@
+//! A workflow's steps, and each one's attempts as a timeline across hosts.
+
+use maud::{Markup, html};
+
+use super::layout::{name, time, word};
+use super::{Address, Problem, chart};
+use crate::access::{Grant, Reach};
+use crate::domain::NodeKey;
+use crate::domain::attempt::Attempt;
+use crate::domain::time::show_duration;
+use crate::service::Service;
+
+const NODES_READ: usize = 5000;
+const NODES_LISTED: usize = 200;
+const TIMELINES: usize = 5;
+const ATTEMPTS_SHOWN: usize = 100;
+
+pub(super) async fn show(service: &Service, grant: &Grant, address: &Address) -> Result<Markup, Problem> {
+    let Address { cluster, namespace, workflow, node, .. } = address.clone();
+    let key =
+        NodeKey { cluster: cluster.unwrap_or_default(), namespace: namespace.unwrap_or_default(), workflow, node };
+    grant.check(&key.cluster, Reach::One(&key.namespace))?;
+    let mut nodes = service.nodes(&key, &[], NODES_READ).await?;
+    nodes.sort_by(|a, b| (b.failures, &a.node).cmp(&(a.failures, &b.node)));
+    let chosen = if key.node.is_empty() {
+        nodes.iter().take(TIMELINES).map(|summary| summary.node.clone()).collect()
+    } else {
+        vec![key.node.clone()]
+    };
+    let mut histories = Vec::new();
+    for node in chosen {
+        histories.push((service.history(&NodeKey { node: node.clone(), ..key.clone() }).await?, node));
+    }
+    let link = |node: &str| Address::of_step(&key.cluster, &key.namespace, &key.workflow, node).link();
+    Ok(html! {
+        section {
+            h2 { "Workflow " a href=(link("")) { (name(&key.workflow)) } }
+            p.soft { "Namespace " (name(&key.namespace)) ", cluster " (name(&key.cluster)) }
+            @if nodes.is_empty() { p { "Nothing is stored for it. It may have expired." } }
+        }
+        @for (history, node) in histories.iter().filter(|(history, _)| !history.attempts().is_empty()) { (attempts(node, history.attempts())) }
+        @if nodes.len() > histories.len() {
+            section {
+                h2 { "Steps" }
+                table {
+                    tr { th { "Step" } th.number { "Attempts" } th.number { "Failures" } }
+                    @for summary in nodes.iter().take(NODES_LISTED) {
+                        tr { td { a href=(link(&summary.node)) { (name(&summary.node)) } } td.number { (summary.attempts) } td.number { (summary.failures) } }
+                    }
+                }
+                @if nodes.len() > NODES_LISTED { p.soft { "These are the " (NODES_LISTED) " with the most failures." } }
+            }
+        }
+    })
+}
+
+fn attempts(node: &str, all: &[Attempt]) -> Markup {
+    let shown = &all[all.len().saturating_sub(ATTEMPTS_SHOWN)..];
+    let has_reruns = all.iter().any(|attempt| attempt.run != all[0].run);
+    html! {
+        section {
+            h2 { (name(node)) }
+            @if shown.len() < all.len() { p.soft { "The latest " (shown.len()) " of " (all.len()) " attempts." } }
+            (chart::timeline(shown))
+            table {
+                tr { th { "Attempt" } th { "Host" } th { "Ended" } th.number { "Ran" } th { "Verdict" } th { "Explanation" } }
+                @for Attempt { run, number, facts, answer, .. } in shown {
+                    tr {
+                        td.word { (number) @if has_reruns { span.soft { " of run " (run) } } }
+                        td style="min-width:8rem" { (name(&facts.host.name)) }
+                        td { (time(facts.finish_time)) }
+                        td.number { (show_duration(facts.run_time())) }
+                        td { (word(answer.verdict)) @if let Some(failure) = &answer.failure { br; (word(failure.fault)) } }
+                        td style="min-width:20rem" { (answer.explanation) }
+                    }
+                }
+            }
+        }
+    }
+}
