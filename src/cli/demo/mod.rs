@@ -1,0 +1,62 @@
+//! `retryd demo`: the real server, on a throw-away store.
+
+mod story;
+
+use std::io::Write;
+use std::net::SocketAddr;
+
+use clap::Parser;
+use serde_json::json;
+
+use super::Passed;
+use super::output::Output;
+use crate::config::{Config, address};
+use crate::server::{Server, shutdown_signal};
+
+const NOTICE: &str = "Demo: every failure here is made up";
+
+#[derive(clap::Args)]
+pub(super) struct Demo {
+    /// Where to serve the status page; default: a free port
+    #[arg(long, default_value = "127.0.0.1:0", hide_default_value = true, value_name = "ADDR", value_parser = address)]
+    http_listen: SocketAddr,
+    /// Where to serve gRPC; default: a free port
+    #[arg(long, default_value = "127.0.0.1:0", hide_default_value = true, value_name = "ADDR", value_parser = address)]
+    listen: SocketAddr,
+    /// Listen beyond loopback, where anyone can reach it
+    #[arg(long)]
+    allow_unauthenticated: bool,
+}
+
+impl Demo {
+    pub(super) async fn run(self, output: &mut Output) -> anyhow::Result<Passed> {
+        let (shutdown, folder) = (shutdown_signal()?, tempfile::Builder::new().prefix("retryd-demo").tempdir()?);
+        // All that the environment could set is set here, so that a real database is never filled with made-up data.
+        let config = Config {
+            listen: self.listen,
+            http_listen: Some(self.http_listen),
+            database: format!("sqlite://{}", folder.path().join("demo.db").display()),
+            policies: None,
+            allow_unauthenticated: self.allow_unauthenticated,
+            ..Config::try_parse_from([
+                "retryd",
+                "--quarantine=enforce",
+                "--inventory-stale-after=30d",
+                "--drain-delay=0",
+            ])?
+        };
+        let server = Server::start(config, Some(NOTICE)).await?;
+        story::play(&server.service).await?;
+        let (page, grpc) =
+            (format!("http://{}/", server.http_address.unwrap_or(self.http_listen)), server.grpc_address);
+        if output.is_json() {
+            output.json(&json!({"notice": NOTICE, "page": page, "address": grpc}))?;
+        } else {
+            output.line(&format!("{NOTICE}. The store is thrown away on exit; press Ctrl-C to stop."))?;
+            output.labelled("page", &page)?;
+            output.labelled("try", &format!("retryd report --address {grpc}"))?;
+        }
+        output.flush()?;
+        server.run(shutdown).await.map(|()| true)
+    }
+}

@@ -1,0 +1,150 @@
+//! `retryd history`.
+
+use anyhow::bail;
+use serde_json::json;
+
+use super::Passed;
+use super::client::{Clients, Remote, all_pages, call};
+use super::output::{Output, message_json, name_of, row, time_of};
+use crate::domain::text::listing;
+use crate::domain::{Cause, Fault, NodeKey, Verdict};
+use crate::proto;
+
+#[derive(clap::Args)]
+pub(super) struct History {
+    /// The workflow's id, or a part of it, of a step's path or of a pod's name
+    workflow: String,
+    /// One step's full path; default: every step
+    node: Option<String>,
+    /// The workflow's namespace; default: search all
+    #[arg(long, short)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl History {
+    pub(super) async fn run(self, output: &mut Output) -> anyhow::Result<Passed> {
+        let mut clients = self.remote.connect().await?;
+        let mut key = NodeKey {
+            cluster: self.remote.cluster.clone(),
+            namespace: self.namespace.clone().unwrap_or_default(),
+            workflow: self.workflow.clone(),
+            node: String::new(),
+        };
+        // The exact key comes first: it is quick, and all that an engine's token allows.
+        let mut steps = self.steps(&mut clients, &key).await?;
+        if steps.is_empty() {
+            (key.namespace, key.workflow) = self.search(&mut clients).await?;
+            steps = self.steps(&mut clients, &key).await?;
+        }
+        if steps.is_empty() {
+            bail!(
+                "workflow {} has no step {}; leave the step out to list them all",
+                key.workflow,
+                self.node.unwrap_or_default()
+            );
+        }
+        if output.is_json() {
+            let step = |(node, attempts): &(String, Vec<proto::Attempt>)| {
+                let attempts =
+                    attempts.iter().map(|attempt| message_json("Attempt", attempt)).collect::<Result<Vec<_>, _>>()?;
+                anyhow::Ok(json!({"node": node, "attempts": attempts}))
+            };
+            let nodes = steps.iter().map(step).collect::<Result<Vec<_>, _>>()?;
+            output.json(
+                &json!({"cluster": key.cluster, "namespace": key.namespace, "workflow": key.workflow, "nodes": nodes}),
+            )?;
+            return Ok(true);
+        }
+        output.line(&format!(
+            "Workflow {}{}",
+            key.workflow,
+            if key.namespace.is_empty() { String::new() } else { format!(" in {}", key.namespace) }
+        ))?;
+        for (node, attempts) in &steps {
+            output.line("")?;
+            output.line(&format!("Step {node}"))?;
+            let rows = attempts.iter().map(|a| {
+                row![
+                    a.run,
+                    a.attempt,
+                    a.host,
+                    time_of(a.finish_time),
+                    name_of::<Verdict>(a.verdict),
+                    name_of::<Fault>(a.fault),
+                    name_of::<Cause>(a.cause)
+                ]
+            });
+            output.table(
+                [row!["RUN", "ATTEMPT", "HOST", "ENDED", "VERDICT", "FAULT", "CAUSE"]].into_iter().chain(rows),
+            )?;
+            attempts
+                .iter()
+                .filter(|attempt| attempt.cause != 0)
+                .try_for_each(|failed| output.labelled(&format!("attempt {}", failed.attempt), &failed.explanation))?;
+        }
+        Ok(true)
+    }
+
+    /// The chosen steps that have attempts, by path.
+    async fn steps(&self, clients: &mut Clients, key: &NodeKey) -> anyhow::Result<Vec<(String, Vec<proto::Attempt>)>> {
+        let NodeKey { cluster, namespace, workflow, .. } = key.clone();
+        let mut nodes: Vec<_> = self.node.iter().cloned().collect();
+        if nodes.is_empty() {
+            let list = proto::ListNodesRequest {
+                cluster: cluster.clone(),
+                namespace: namespace.clone(),
+                workflow: workflow.clone(),
+                ..Default::default()
+            };
+            nodes = all_pages(async |page_token| {
+                let page =
+                    call(clients.fleet.list_nodes(proto::ListNodesRequest { page_token, ..list.clone() })).await?;
+                Ok((page.nodes.into_iter().map(|node| node.node).collect(), page.next_page_token))
+            })
+            .await?;
+            nodes.sort();
+        }
+        let (get, mut steps) =
+            (proto::GetHistoryRequest { cluster, namespace, workflow, ..Default::default() }, Vec::new());
+        for node in nodes {
+            let attempts = all_pages(async |page_token| {
+                let page = call(clients.retry.get_history(proto::GetHistoryRequest {
+                    node: node.clone(),
+                    page_token,
+                    ..get.clone()
+                }))
+                .await?;
+                Ok((page.attempts, page.next_page_token))
+            })
+            .await?;
+            steps.extend((!attempts.is_empty()).then_some((node, attempts)));
+        }
+        Ok(steps)
+    }
+
+    /// The namespace and id of the one workflow that the text matches.
+    async fn search(&self, clients: &mut Clients) -> anyhow::Result<(String, String)> {
+        let (cluster, namespace, search) =
+            (self.remote.cluster.clone(), self.namespace.clone().unwrap_or_default(), self.workflow.clone());
+        let mut found = call(clients.fleet.list_workflows(proto::ListWorkflowsRequest {
+            cluster,
+            namespace,
+            search,
+            ..Default::default()
+        }))
+        .await?
+        .workflows;
+        if found.iter().any(|workflow| workflow.workflow == self.workflow) {
+            found.retain(|workflow| workflow.workflow == self.workflow);
+        }
+        let names: Vec<_> =
+            found.iter().map(|workflow| format!("{} in {:?}", workflow.workflow, workflow.namespace)).collect();
+        match (found.pop(), names.len()) {
+            (Some(only), 1) => Ok((only.namespace, only.workflow)),
+            (None, _) => bail!("no stored workflow matches {:?}; check --cluster and --namespace", self.workflow),
+            _ => bail!("several workflows match: {}; give one's id and --namespace", listing(&names)),
+        }
+    }
+}

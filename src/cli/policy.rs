@@ -1,0 +1,70 @@
+//! `retryd policy`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::json;
+
+use super::Passed;
+use super::output::{Output, row};
+use crate::domain::decide::limits;
+use crate::domain::policy::Catalog;
+use crate::files::{read_policies, read_small};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Policy {
+    /// Read a policy file as the server would, and list its policies and warnings
+    #[command(after_help = "Example:\n  retryd policy check policies.yaml --strict")]
+    Check {
+        /// The policy file, in YAML or JSON
+        file: PathBuf,
+        /// Exit 1 on a warning
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Print the policy file's JSON Schema, for editors
+    #[command(after_help = "Example:\n  retryd policy schema > policies.schema.json")]
+    Schema,
+}
+
+pub(super) fn load(path: &Path) -> anyhow::Result<(Catalog, Vec<String>)> {
+    read_policies(path, &read_small(path).with_context(|| format!("cannot read {}", path.display()))?)
+}
+
+impl Policy {
+    pub(super) fn run(self, output: &mut Output) -> anyhow::Result<Passed> {
+        let Self::Check { file, strict } = self else {
+            return Ok(output.write_all(include_bytes!("../../schema/policies.schema.json")).map(|()| true)?);
+        };
+        let (catalog, warnings) = load(&file)?;
+        let policies = catalog
+            .policies()
+            .map(|policy| (policy, policy.engine.as_ref().map(|engine| engine.key()), limits(policy)));
+        if output.is_json() {
+            let entries = policies.map(|(policy, engine, limits)| {
+                let rules: Vec<_> = policy.rules.iter().map(|rule| &rule.name).collect();
+                json!({"name": policy.name, "engine": engine, "user_limit": limits.user, "system_limit": limits.system, "mode": policy.placement.mode, "rules": rules})
+            });
+            output.json(&json!({"policies": entries.collect::<Vec<_>>(), "warnings": warnings}))?;
+        } else {
+            let shown = |limit: Option<u32>| limit.map_or("none".into(), |limit| limit.to_string());
+            let rows = policies.map(|(policy, engine, limits)| {
+                row![
+                    policy.name,
+                    engine.unwrap_or("-"),
+                    shown(limits.user),
+                    shown(limits.system),
+                    policy.placement.mode,
+                    policy.rules.len()
+                ]
+            });
+            output.table(
+                [row!["POLICY", "ENGINE", "USER LIMIT", "SYSTEM LIMIT", "PLACEMENT", "RULES"]].into_iter().chain(rows),
+            )?;
+            warnings.iter().try_for_each(|warning| output.line(&format!("warning: {warning}")))?;
+            output.line("The file is valid.")?;
+        }
+        Ok(!strict || warnings.is_empty())
+    }
+}

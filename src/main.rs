@@ -1,0 +1,8 @@
+//! The `retryd` binary.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    retryd::run()
+}

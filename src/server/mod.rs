@@ -1,0 +1,178 @@
+//! Wires the service to its listeners and background tasks, supervises them, and drains on a signal.
+
+mod listen;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
+
+use self::listen::Listener;
+use crate::access::{Access, Tokens};
+use crate::cluster::{Watcher, Webhook};
+use crate::config::{Config, WebhookMode};
+use crate::files::{read_policies, read_settings};
+use crate::grpc::{self, Health};
+use crate::page::Site;
+use crate::reload::Live;
+use crate::service::{Policies, Service};
+use crate::store::{Store, StoreError};
+use crate::telemetry::Metrics;
+
+/// The database often starts beside retryd.
+const DATABASE_PATIENCE: Duration = Duration::from_secs(20);
+const DRAIN_DEADLINE: Duration = Duration::from_secs(8);
+
+pub struct Server {
+    pub service: Arc<Service>,
+    pub grpc_address: SocketAddr,
+    pub http_address: Option<SocketAddr>,
+    health: Health,
+    stop: CancellationToken,
+    listeners: JoinSet<anyhow::Result<()>>,
+    /// Each runs for ever; one that ends yields its name, and ends the process.
+    background: JoinSet<&'static str>,
+    drain_delay: Duration,
+}
+
+impl Server {
+    /// `notice` is shown on every page.
+    pub async fn start(config: Config, notice: Option<&'static str>) -> anyhow::Result<Self> {
+        config.check_exposure()?;
+        crate::domain::key::check_name("--cluster", &config.cluster)?;
+        let metrics = Arc::new(Metrics::default());
+        let policies =
+            config.policies.as_deref().map(|path| follow_policies(path, &metrics)).transpose()?.unwrap_or_default();
+        let access = config
+            .tokens
+            .as_deref()
+            .map(|path| follow_tokens(path, &metrics))
+            .transpose()?
+            .unwrap_or_else(Access::open);
+        let tls = listen::tls("tls", &[&config.tls_cert, &config.tls_key, &config.tls_client_ca], &metrics)?;
+        let webhook_tls = listen::tls("webhook_tls", &[&config.webhook_cert, &config.webhook_key], &metrics)?;
+        let service = Arc::new(Service::new(open_store(&config.database).await?, policies, metrics, config.settings()));
+        let watcher = match config.watch {
+            true => {
+                Some(Watcher::connect(Arc::clone(&service), config.cluster.clone(), config.delete_stranded_pods).await?)
+            }
+            false => None,
+        };
+
+        let (health, stop, mut listeners) = (Health::serving().await, CancellationToken::new(), JoinSet::new());
+        let mut serve = |flag: &str, address: SocketAddr, routes: axum::Router, tls| {
+            let listener = Listener::bind(flag, address)?;
+            let address = listener.address;
+            listeners.spawn(listener.serve(routes, tls, stop.clone()));
+            tracing::info!(flag, %address, "listening");
+            anyhow::Ok(address)
+        };
+        let site = Site { service: Arc::clone(&service), access: access.clone(), notice };
+        let http_address = config
+            .http_listen
+            .map(|address| serve("--http-listen", address, site.routes(), tls.clone()))
+            .transpose()?;
+        if let Some(address) = config.webhook_listen {
+            let observes = config.webhook_mode == WebhookMode::Observe;
+            let webhook = Webhook {
+                service: Arc::clone(&service),
+                watcher: watcher.clone(),
+                cluster: config.cluster.clone(),
+                observes,
+            };
+            serve("--webhook-listen", address, webhook.routes(), webhook_tls)?;
+        }
+        if let Some(address) = config.health_listen {
+            serve("--health-listen", address, health.add_to(Routes::default()).into_axum_router(), None)?;
+        }
+        let grpc_address =
+            serve("--listen", config.listen, grpc::routes(&service, access, config.max_calls as usize, &health)?, tls)?;
+
+        let mut background = JoinSet::new();
+        let [weigher, expirer] = [(); 2].map(|()| Arc::clone(&service));
+        background.spawn(async move { (weigher.weigh_evidence().await, "weighing of evidence").1 });
+        background.spawn(async move { (expirer.expire().await, "retention").1 });
+        if let Some(watcher) = watcher {
+            background.spawn(async move { (watcher.run().await, "watcher").1 });
+        }
+        Ok(Self {
+            service,
+            grpc_address,
+            http_address,
+            health,
+            stop,
+            listeners,
+            background,
+            drain_delay: config.drain_delay,
+        })
+    }
+
+    /// Serves until `shutdown`, then turns health off, drains and returns.
+    pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
+        tokio::select! {
+            () = shutdown => {}
+            () = self.health.follow(&self.service) => return Err(anyhow!("the store's writer has stopped")),
+            Some(ended) = self.background.join_next() => return Err(anyhow!("the {} has stopped", ended?)),
+            Some(ended) = self.listeners.join_next() => return ended?.and(Err(anyhow!("a listener has stopped"))),
+        }
+        tracing::info!("draining");
+        self.health.set_ready(false).await;
+        tokio::time::sleep(self.drain_delay).await;
+        self.health.end_watches().await;
+        self.stop.cancel();
+        if tokio::time::timeout(DRAIN_DEADLINE, self.listeners.join_all()).await.is_err() {
+            tracing::warn!("closed connections that did not drain in time");
+        }
+        self.background.shutdown().await;
+        self.service.store.close().await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
+
+/// Resolves on SIGTERM or SIGINT. The handlers are in place as soon as this returns.
+#[cfg(unix)]
+pub fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move { drop(futures::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await) })
+}
+
+#[cfg(not(unix))]
+pub fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
+
+async fn open_store(url: &str) -> Result<Store, StoreError> {
+    let started = Instant::now();
+    loop {
+        match Store::open(url).await {
+            Err(error @ StoreError::Unavailable(_)) if started.elapsed() < DATABASE_PATIENCE => {
+                tracing::warn!(%error, "waiting for the database")
+            }
+            outcome => return outcome,
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+fn follow_policies(path: &Path, metrics: &Metrics) -> anyhow::Result<Arc<Live<Policies>>> {
+    let name = path.to_owned();
+    Live::follow("policies", vec![path.into()], metrics, move |contents| {
+        let (catalog, warnings) = read_policies(&name, &contents.concat())?;
+        warnings.iter().for_each(|warning| tracing::warn!(warning, "a policy cannot be what its author meant"));
+        Ok(Policies::new(catalog))
+    })
+}
+
+fn follow_tokens(path: &Path, metrics: &Metrics) -> anyhow::Result<Access> {
+    let name = path.to_owned();
+    let read =
+        move |contents: &[Vec<u8>]| read_settings(&name, &contents.concat(), Tokens::read).map(|(tokens, _)| tokens);
+    Live::follow("tokens", vec![path.into()], metrics, read).map(Access::Guarded)
+}
