@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::{Evidence, Finding, runtime};
 use crate::domain::Cause;
+use crate::domain::object::Terminated;
 use crate::domain::text::{contains_any, excerpt};
 
 /// A container's end, from the pod or from the engine's outcome.
@@ -44,9 +45,7 @@ pub(super) fn status_lost(evidence: &Evidence) -> Option<Finding> {
         |end: &End<'_>| end.reason == "ContainerStatusUnknown" || (end.reason == "Unknown" && end.code == Some(255));
     // The kubelet also marks containers that never ran because an init container failed.
     let init_failed = evidence.pod.status.init_container_statuses.iter().any(|init| {
-        let own = |end: &crate::domain::object::Terminated| {
-            !end.is_clean() && end.finish().is_some() && end.reason != "Unknown"
-        };
+        let own = |end: &Terminated| !end.is_clean() && end.finish().is_some() && end.reason != "Unknown";
         init.ended().is_some_and(own) && !evidence.pod.spec.is_sidecar(&init.name)
     });
     let end = ends(evidence).find(is_lost).filter(|_| !init_failed)?;
@@ -71,18 +70,20 @@ pub(super) fn gpu_fault(evidence: &Evidence) -> Option<Finding> {
         "GPU is lost",
         "GPU_IS_LOST",
         "GPU requires reset",
+        "CUDA_ERROR_CONTAINED",
+        "cudaErrorContained",
         "Unable to determine the device handle for GPU",
     ];
     /// Xids for memory, bus, NVLink and firmware faults. 13, 31, 43 and 45 follow from the application's own bugs.
     const HARDWARE_XIDS: &[u32] = &[48, 61, 62, 63, 64, 74, 79, 92, 94, 95, 119, 120, 140];
     static XID: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(?-u)\b(?:Xid|XID)(?: \(PCI:[0-9a-fA-F:.]*\))?(?: error)?[ :=]+([0-9]+)").ok());
+        LazyLock::new(|| Regex::new(r"(?i-u)\bxid(?: \(PCI:[0-9a-f:.]*\))?(?: error)?[ :=]+([0-9]+)").ok());
     let has_hardware_xid = |message: &str| {
         let mut found = XID.iter().flat_map(|pattern| pattern.captures_iter(message));
         found.any(|xid| xid[1].parse().is_ok_and(|number| HARDWARE_XIDS.contains(&number)))
     };
     let message = evidence.messages().find(|message| {
-        contains_any(message, HARDWARE) || (contains_any(message, &["Xid", "XID"]) && has_hardware_xid(message))
+        contains_any(message, HARDWARE) || (contains_any(message, &["Xid", "XID", "xid"]) && has_hardware_xid(message))
     })?;
     Some(Finding::quoting(Cause::HostFault, "The host's GPU failed", message))
 }

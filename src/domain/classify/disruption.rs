@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::evidence::Exit;
 use super::{Evidence, Finding, OWN_RULES, RULES, first_match, kubelet, stuck};
 use crate::domain::Cause;
-use crate::domain::object::{Event, Host};
+use crate::domain::object::{ContainerStatus, Event, Host};
 use crate::domain::text::excerpt;
 use crate::domain::time::{elapsed, minutes};
 
@@ -18,26 +19,36 @@ const EVENT_IS_STALE_AFTER: Duration = minutes(15);
 pub(super) fn failed_before(evidence: &Evidence) -> Option<Finding> {
     let deciding = evidence.deciding_containers();
     let is_init = |name: &str| evidence.pod.status.init_container_statuses.iter().any(|init| init.name == name);
-    let decides = |name| deciding.contains(&name) || (is_init(name) && !evidence.pod.spec.is_sidecar(name));
+    let decides = |name: &str| deciding.contains(&name) || (is_init(name) && !evidence.pod.spec.is_sidecar(name));
     let failed = evidence.failed_exits().iter().find(|exit| decides(exit.container))?.state.finish()?;
     let host_died = evidence.host.as_ref().and_then(Host::dead_since);
     let announced = disrupting_events(evidence).filter_map(|(event, _)| event.first_seen()).min();
-    let began = [evidence.disruption_time(), host_died, announced].into_iter().flatten().min()?;
-    // The kubelet's own evictions carry no time, and the host's later death says nothing about them.
-    let untimed = evidence.disruption().is_none() && kubelet::pod_reason(evidence).is_some();
-    if elapsed(failed, began) <= UNRELATED_AFTER || untimed {
+    let of_pod = evidence.disruption_time().into_iter().chain(announced).min();
+    // A kubelet's own reason carries no time, and the host's later death says nothing about it. But the containers
+    // that it killed ended within their grace period of it.
+    let is_untimed = of_pod.is_none() && (kubelet::pod_reason(evidence).is_some() || host_died.is_none());
+    let began = if is_untimed { last_kill(evidence, &decides) } else { of_pod.into_iter().chain(host_died).min() }?;
+    if elapsed(failed, began) <= UNRELATED_AFTER {
         return None;
     }
     // Containers that the disruption killed later are no evidence.
     let mut earlier = evidence.clone();
-    earlier
-        .pod
-        .status
-        .container_statuses
-        .retain(|c| c.ended().and_then(|end| end.finish()).is_some_and(|at| at < began));
+    let ended_earlier =
+        |container: &ContainerStatus| container.ended().and_then(|end| end.finish()).is_some_and(|at| at < began);
+    earlier.pod.status.container_statuses.retain(ended_earlier);
+    earlier.pod.status.init_container_statuses.retain(ended_earlier);
     let mut own = first_match(&RULES[OWN_RULES], &earlier)?;
     own.evidence += ", well before the pod was disrupted";
     Some(own)
+}
+
+/// When a container that outlived the step was killed or lost.
+fn last_kill(evidence: &Evidence, decides: &impl Fn(&str) -> bool) -> Option<Timestamp> {
+    let is_disruption =
+        |exit: &&Exit<'_>| kubelet::pod_reason(evidence).is_some() || exit.state.reason.ends_with("Unknown");
+    let exits = evidence.failed_exits();
+    let kills = exits.iter().filter(|exit| !decides(exit.container)).filter(is_disruption);
+    kills.filter_map(|exit| exit.state.finish().or(has_own_exit(evidence).then_some(evidence.now))).max()
 }
 
 pub(super) fn condition(evidence: &Evidence) -> Option<Finding> {
@@ -62,19 +73,21 @@ pub(super) fn event(evidence: &Evidence) -> Option<Finding> {
 
 fn disrupting_events(evidence: &Evidence) -> impl Iterator<Item = (&Event, Finding)> {
     let events = evidence.pod_events();
-    let called_off = |event: &Event| event.message.starts_with("Cancelling deletion");
-    let cancelled: Option<Timestamp> =
-        events.iter().find(|event| called_off(event)).and_then(|event| event.last_seen());
+    let calls_off =
+        |event: &Event| event.message.starts_with("Cancelling deletion") || event.reason == "ScaleDownFailed";
+    let called_off = events.iter().find(|event| calls_off(event)).map(|event| event.last_seen());
+    let exited = evidence.failed_exits().first().and_then(|exit| exit.state.finish());
     events.into_iter().filter_map(move |event| {
-        let stale = event.last_seen().is_some_and(|at| elapsed(at, evidence.finish_time()) > EVENT_IS_STALE_AFTER);
+        let is_stale_by = |end: Timestamp| event.last_seen().is_some_and(|at| elapsed(at, end) > EVENT_IS_STALE_AFTER);
         let finding = match event.reason.as_str() {
-            "TaintManagerEviction" if called_off(event) || event.last_seen() <= cancelled && cancelled.is_some() => {
+            "TaintManagerEviction" | "ScaleDown" if called_off.is_some_and(|at| event.last_seen() <= at) => None,
+            // The host may have come back, so this counts only where nothing says more.
+            "NodeNotReady" if has_own_exit(evidence) || has_recovered(evidence) || exited.is_some_and(is_stale_by) => {
                 None
             }
-            // The host may have come back, so this counts only where nothing says more.
-            "NodeNotReady" if evidence.host.is_some() || has_own_exit(evidence) || has_recovered(evidence) => None,
+            "NodeNotReady" if evidence.host.is_some() && (exited.is_none() || evidence.host_is_dead()) => None,
             "NodeNotReady" => read(&event.reason, &event.message, evidence),
-            _ if stale && evidence.pod.metadata.deletion_timestamp.is_none() => None,
+            _ if is_stale_by(evidence.finish_time()) && evidence.pod.metadata.deletion_timestamp.is_none() => None,
             "Evicted" if kubelet::read_message(&event.message).is_none() => {
                 Some(Finding::quoting(Cause::Drained, "The pod was evicted from its host", &event.message))
             }
@@ -105,7 +118,14 @@ pub(super) fn read(reason: &str, message: &str, evidence: &Evidence) -> Option<F
         }
         "EvictionByEvictionAPI" => (Cause::Drained, "The pod was evicted by a drain or a scale-down"),
         "ScaleDown" => (Cause::Drained, "The autoscaler removed the pod's host"),
-        "Descheduled" | "EvictedByVPA" | "PodEviction" => (Cause::Drained, "A controller evicted the pod"),
+        "Descheduled" | "Disrupted" | "EvictedByVPA" | "PodEviction" => {
+            (Cause::Drained, "A controller evicted the pod")
+        }
+        // The descheduler's reason is its strategy's name.
+        _ if message.contains("by sigs.k8s.io/descheduler") && !reason.contains("Failed") => {
+            (Cause::Drained, "The descheduler evicted the pod")
+        }
+        "Evict" => (Cause::Preempted, "A batch scheduler took the pod's place back"),
         "DeletionByDeviceTaintManager" => (Cause::Drained, "A taint on the pod's device evicted it"),
         "DeletionByTaintManager" | "TaintManagerEviction" if evidence.host.is_some() && !evidence.host_is_dead() => {
             (Cause::Drained, "A NoExecute taint evicted the pod from a Ready host")

@@ -1,12 +1,12 @@
 //! An outcome without an exit code: the engine's own words, or the API server's answer to creating the pod.
 
-use super::{Evidence, Finding, runtime};
-use crate::domain::Cause;
+use super::{Evidence, Finding, OWN_RULES, Outcome, RULES, first_match, runtime};
 use crate::domain::text::contains_any;
+use crate::domain::{Cause, Fault};
 
 /// Phrases in lower case, each with its cause. The first row that matches wins.
 const PHRASES: &[(&[&str], Cause, &str)] = &[
-    (&["oomkilled"], Cause::OutOfMemory, "The step was killed for using too much memory"),
+    (&["request is too large", "entity too large"], Cause::BadSpec, "The pod is too large for the API server"),
     (
         &["exceeded quota", "status unknown for quota"],
         Cause::ControlPlane,
@@ -32,7 +32,7 @@ const PHRASES: &[(&[&str], Cause, &str)] = &[
         Cause::BadSpec,
         "The API server refused the pod",
     ),
-    (&["(exit code ", "failed with exit code"], Cause::AppError, "The step failed"),
+    (&["failed with exit code"], Cause::AppError, "The step failed"),
     (
         &[
             "node no longer exists",
@@ -41,6 +41,7 @@ const PHRASES: &[(&[&str], Cause, &str)] = &[
             "nodenotready",
             "node was deleted",
             "node lost",
+            "taint manager: deleting",
         ],
         Cause::HostLost,
         "The host went away",
@@ -91,6 +92,13 @@ const PHRASES: &[(&[&str], Cause, &str)] = &[
             "no route to host",
             "context deadline exceeded",
             "unexpected eof",
+            "\": eof",
+            "dial tcp",
+            "client.timeout",
+            "an error on the server",
+            "could not be completed at this time",
+            "no api token found",
+            "not yet ready to handle request",
         ],
         Cause::ControlPlane,
         "The control plane did not do what the engine asked",
@@ -101,6 +109,7 @@ const PHRASES: &[(&[&str], Cause, &str)] = &[
 /// Reasons that an engine may quote inside its message.
 const QUOTED_REASONS: &[&str] = &[
     "InvalidImageName",
+    "ErrImageNeverPull",
     "ErrImagePull",
     "ImagePullBackOff",
     "CreateContainerConfigError",
@@ -112,14 +121,20 @@ pub(super) fn read(evidence: &Evidence) -> Option<Finding> {
     let outcome = &evidence.outcome;
     let (reason, message) = (outcome.reason.as_str(), outcome.message.as_str());
     // With `fault` the engine passes on the task's own error, whose words prove nothing.
-    let is_applications = outcome.exit_code.is_some() || outcome.fault == Some(crate::domain::Fault::User);
+    let is_applications = outcome.exit_code.is_some() || outcome.fault == Some(Fault::User);
     if is_applications || (reason.is_empty() && message.is_empty()) {
         return None;
     }
     if let Some(finding) = runtime::read_setup_event(reason, message) {
         return Some(finding);
     }
-    if let Some(quoted) = QUOTED_REASONS.iter().find(|quoted| message.contains(**quoted)) {
+    if let Some(finding) = quoted_exit(evidence) {
+        return Some(finding);
+    }
+    if message.contains("OOMKilled") {
+        return Some(Finding::quoting(Cause::OutOfMemory, "The step was killed for using too much memory", message));
+    }
+    if let Some(quoted) = QUOTED_REASONS.iter().find(|quoted| reason.contains(**quoted) || message.contains(**quoted)) {
         return runtime::read_container_reason("The step", quoted, message);
     }
     let text = message.to_lowercase();
@@ -140,4 +155,18 @@ pub(super) fn read(evidence: &Evidence) -> Option<Finding> {
         _ => None,
     })?;
     Some(Finding::quoting(cause, what, message))
+}
+
+/// Argo's "main: Reason (exit code N): message" is a container's exit, and is read as one.
+fn quoted_exit(evidence: &Evidence) -> Option<Finding> {
+    let (head, rest) = evidence.outcome.message.split_once(" (exit code ")?;
+    let (code, message) = rest.split_once(')')?;
+    let reason = head.rsplit(' ').next().unwrap_or_default().into();
+    let outcome = Outcome {
+        exit_code: Some(code.parse().ok()?),
+        reason,
+        message: message.trim_start_matches([':', ' ']).into(),
+        ..Outcome::default()
+    };
+    first_match(&RULES[OWN_RULES], &Evidence { outcome, ..Evidence::default() })
 }

@@ -120,7 +120,8 @@ impl Evidence {
     /// The containers that ended badly, the most telling first: the primary one, then by time.
     pub fn failed_exits(&self) -> Vec<Exit<'_>> {
         let primary = self.pod.primary_container();
-        let mut exits: Vec<_> = self.pod.status.containers().filter_map(bad_exit).collect();
+        let mut exits: Vec<_> =
+            self.pod.status.containers().filter_map(|status| bad_exit(status, self.pod.status.is_terminal())).collect();
         exits.sort_by_key(|exit| {
             let finish = exit.state.finish().unwrap_or(Timestamp::MAX);
             (Some(exit.container) != primary, self.pod.spec.is_sidecar(exit.container), finish)
@@ -176,8 +177,12 @@ impl Evidence {
     }
 }
 
-fn bad_exit(status: &ContainerStatus) -> Option<Exit<'_>> {
-    let state = status.ended()?;
+fn bad_exit(status: &ContainerStatus, pod_has_ended: bool) -> Option<Exit<'_>> {
+    let state = status.ended().or(status
+        .last_state
+        .terminated
+        .as_deref()
+        .filter(|_| pod_has_ended && status.state.waiting.is_some()))?;
     // A kubelet that lost the container may still have its true end as the last state.
     let earlier = status.last_state.terminated.as_deref().filter(|last| last.is_oom() && last.finish().is_some());
     let state = earlier.filter(|_| state.reason == "ContainerStatusUnknown").unwrap_or(state);

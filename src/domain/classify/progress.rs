@@ -1,6 +1,7 @@
 //! Whether an attempt has succeeded or otherwise ended. The pod's phase lags behind, and at times never follows.
 
 use super::{Evidence, disruption, engine_message, kubelet};
+use crate::domain::Cause;
 use crate::domain::text::excerpt;
 
 /// Why the attempt counts as a success, if it does.
@@ -44,7 +45,8 @@ pub(super) fn has_ended(evidence: &Evidence) -> bool {
         || kubelet::has_ended_the_pod(&pod.status)
         || kubelet::read(&outcome.reason, &outcome.message).is_some()
         || disruption::read(&outcome.reason, &outcome.message, evidence).is_some()
-        || engine_message::read(evidence).is_some()
+        // An engine also passes on why a pod is pending, which its grace period is for.
+        || engine_message::read(evidence).is_some_and(|found| found.cause.is_host_loss() || matches!(found.cause, Cause::PodDeleted | Cause::Preempted | Cause::DeadlineExceeded))
         || has_failed_for_good(evidence)
 }
 

@@ -34,6 +34,11 @@ const PULL_OUTAGE: &[&str] = &[
     "failed to extract layer",
     "failed to register layer",
     "failed commit on ref",
+    "parent snapshot",
+    "extraction snapshot",
+    "lease does not exist",
+    // The manifest was found, so whatever then goes wrong is not the name.
+    "failed to copy: httpreadseeker: failed open: failed to do request",
 ];
 
 /// An image that does not exist, or that this pod may not have.
@@ -53,8 +58,6 @@ const PULL_REFUSED: &[&str] = &[
     "no matching manifest",
     "no image found in",
     "no such host",
-    "x509:",
-    "http response to https client",
     "unsupported media type",
     "schema 1",
 ];
@@ -75,6 +78,12 @@ const HOST_PARTS: &[&str] = &[
     "stale file handle",
     "stale nfs file handle",
     "failed to sync",
+    "failed to prepare subpath",
+    "services have not yet been read",
+    "/var/lib/containerd",
+    "/var/lib/containers",
+    "/var/lib/docker",
+    "unable to retrieve oci runtime error",
     "timed out",
     "deadline exceeded",
     "connection re",
@@ -85,6 +94,7 @@ const USERS_MISTAKES: &[&str] = &[
     "exec: \"",
     "exec: \\\"",
     "executable file",
+    "open executable",
     "exec format error",
     "exec user process caused",
     "no command specified",
@@ -101,7 +111,6 @@ const USERS_MISTAKES: &[&str] = &[
     "runasnonroot",
     "non-root policy",
     "minimum memory limit",
-    "read-only file system",
     "duplicate mount point",
     "invalid mount",
 ];
@@ -116,7 +125,7 @@ pub(super) fn read_container_reason(who: &str, reason: &str, message: &str) -> O
         "ImageInspectError" => (Cause::HostFault, "has an image that the host cannot read"),
         "InvalidImageName" => (Cause::BadSpec, "has an invalid image name"),
         "PostStartHookError" => (Cause::AppError, "failed in its postStart hook"),
-        "CreateContainerConfigError" if contains_any(&text(), HOST_PARTS) => {
+        "CreateContainerConfigError" if contains_any(&text(), HOST_PARTS) && !names_a_missing_object(&text()) => {
             (Cause::HostFault, "could not be configured by its host")
         }
         "CreateContainerConfigError" => (Cause::BadSpec, "refers to something that is missing or not allowed"),
@@ -136,10 +145,15 @@ pub(super) fn read_container_reason(who: &str, reason: &str, message: &str) -> O
 }
 
 fn start_cause(text: &str) -> Cause {
+    let is_runtime_itself = contains_any(text, &["unable to retrieve oci runtime error", "input/output error"]);
     match () {
         _ if contains_any(text, &["oom-killed", "memory limit too low"]) => Cause::OutOfMemory,
-        // The entry point's path is the user's own text, and may hold any of the host's words.
-        _ if text.contains("exec: \"") && !text.contains("exec: \"runc") && !text.contains("input/output") => {
+        // The entry point and the mounts are the user's own paths, which may hold any of the host's words.
+        _ if text.contains("exec: \"") && !is_runtime_itself => Cause::BadSpec,
+        _ if text.contains("mounting")
+            && contains_any(text, &["not a directory", "read-only file system"])
+            && !text.contains(" hook") =>
+        {
             Cause::BadSpec
         }
         _ if contains_any(text, HOST_PARTS) => Cause::HostFault,
@@ -148,10 +162,26 @@ fn start_cause(text: &str) -> Cause {
     }
 }
 
+/// The control plane publishes `kube-root-ca.crt` itself, soon after a namespace is made.
+fn names_a_missing_object(text: &str) -> bool {
+    const KINDS: &[&str] = &[
+        "secret \"",
+        "secrets \"",
+        "configmap \"",
+        "configmaps \"",
+        "serviceaccounts \"",
+        "persistentvolumeclaims \"",
+    ];
+    contains_any(text, KINDS) && text.contains("not found") && !text.contains("kube-root-ca.crt")
+}
+
 /// Whose fault the message says a failed pull is, if it says.
 pub(super) fn pull_fault(message: &str) -> Option<Fault> {
-    // The phrases hold spaces or colons that an image's name cannot, except for these single words.
-    let is_name = |word: &&str| word.contains('/') && !word.contains("i/o") && !word.contains("input/output");
+    // An image's name or URL may hold any of the phrases' single words.
+    let is_name = |word: &&str| {
+        word.starts_with('"') && word.trim_end_matches(':').ends_with('"')
+            || (word.contains('/') && !word.contains("i/o") && !word.contains("input/output"))
+    };
     let text = message.to_lowercase().split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" ");
     match () {
         _ if contains_any(&text, PULL_OUTAGE) || text.ends_with(" eof") => Some(Fault::System),
@@ -168,14 +198,6 @@ pub(super) fn pull(who: &str, message: &str) -> Finding {
 
 /// Reads a warning Event about a pod's sandbox, volumes or devices.
 pub(super) fn read_setup_event(reason: &str, message: &str) -> Option<Finding> {
-    const MISSING: &[&str] = &[
-        "secret \"",
-        "secrets \"",
-        "configmap \"",
-        "configmaps \"",
-        "serviceaccounts \"",
-        "persistentvolumeclaims \"",
-    ];
     const MISTAKEN: &[&str] =
         &["references non-existent", "hostpath type check failed", "no runtime for \"", "must be no more than"];
     let what = match reason {
@@ -187,8 +209,7 @@ pub(super) fn read_setup_event(reason: &str, message: &str) -> Option<Finding> {
         _ => return None,
     };
     let text = message.to_lowercase();
-    let missing = contains_any(&text, MISSING) && text.contains("not found");
-    Some(if missing || contains_any(&text, MISTAKEN) {
+    Some(if names_a_missing_object(&text) || contains_any(&text, MISTAKEN) {
         Finding::quoting(Cause::BadSpec, "The pod refers to something that does not exist", message)
     } else {
         Finding::quoting(Cause::HostFault, &format!("The host could not set up the pod's {what}"), message)

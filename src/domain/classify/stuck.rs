@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Evidence, Finding, Grace, Reading, diagnose, disruption, kubelet, runtime};
 use crate::domain::Cause;
 use crate::domain::additions::Additions;
-use crate::domain::object::{Condition, Host, Pod};
+use crate::domain::object::{Condition, ContainerStatus, Host, Pod};
 use crate::domain::text::excerpt;
 use crate::domain::time::{elapsed, minutes, show_duration};
 
@@ -85,7 +85,7 @@ fn dead_host(evidence: &Evidence) -> Option<Problem> {
     if let Some(finding) = disruption::dead_host(evidence) {
         return Some(Problem {
             finding,
-            since: evidence.host.as_ref().and_then(Host::dead_since).or(status.unready_since()),
+            since: evidence.host.as_ref().and_then(Host::dead_since).or(status.unready_since()).or(Some(evidence.now)),
         });
     }
     if evidence.host.is_some() {
@@ -99,8 +99,19 @@ fn dead_host(evidence: &Evidence) -> Option<Problem> {
             since,
         });
     }
+    if let Some(collected) = evidence.disruption().filter(|condition| condition.reason == "DeletionByPodGC") {
+        return Some(Problem { finding: disruption::condition(evidence)?, since: collected.last_transition_time });
+    }
+    // Only a kubelet writes these, so one of them after the warning means that the host came back.
+    let is_sign_of_life = |reason: &str| {
+        ["Pulling", "Pulled", "Created", "Started", "Killing", "BackOff", "Failed", "Unhealthy", "SandboxChanged"]
+            .contains(&reason)
+    };
     let events = evidence.pod_events();
-    let latest = events.first().filter(|event| event.reason == "NodeNotReady" && since.is_some())?;
+    let latest = events
+        .iter()
+        .take_while(|event| !is_sign_of_life(&event.reason))
+        .find(|event| event.reason == "NodeNotReady" && since.is_some())?;
     Some(Problem {
         finding: disruption::read(&latest.reason, &latest.message, evidence)?,
         since: latest.last_seen().max(since),
@@ -119,11 +130,17 @@ fn cannot_start(evidence: &Evidence) -> Option<Problem> {
         return Some(Problem { finding, since: condition.last_transition_time });
     }
     // A container's turn comes when the init containers before it are done.
-    let turn = status.init_container_statuses.iter().filter_map(|init| init.ended()?.finish()).max();
-    let since = turn.or_else(|| evidence.start_time()).or(status.unready_since());
+    let turn = status
+        .init_container_statuses
+        .iter()
+        .filter_map(|init| init.ended().filter(|end| end.is_clean())?.finish())
+        .max();
+    // A pod that ran well for a while has had its problem only since it stopped being Ready.
+    let since = turn.or_else(|| evidence.start_time()).max(status.unready_since());
     let finding = kubelet::read(&status.reason, &status.message)
         .filter(|_| status.phase == "Pending")
         .or_else(|| waiting_container(evidence))
+        .or_else(|| crash_loop(evidence))
         .or_else(|| failed_setup(evidence))?;
     Some(Problem { finding, since })
 }
@@ -142,19 +159,27 @@ fn waiting_container(evidence: &Evidence) -> Option<Finding> {
                     std::iter::once(&*waiting.message).chain(pulls).find(|text| runtime::pull_fault(text).is_some());
                 Some(runtime::pull(&who, telling.unwrap_or(&waiting.message)))
             }
-            "CrashLoopBackOff"
-                if !evidence.pod.spec.is_sidecar(&container.name) || evidence.pod.status.phase == "Pending" =>
-            {
-                let mut crashed = container.clone();
-                crashed.state = container.last_state.clone();
-                let mut alone = Evidence::of_pod(Pod::default(), evidence.now);
-                alone.pod.status.container_statuses.push(crashed);
-                let last = diagnose(&alone);
-                Some(Finding { evidence: format!("{}, and keeps crashing", last.evidence), ..last })
-            }
             reason => runtime::read_container_reason(&who, reason, &waiting.message),
         }
     })
+}
+
+/// A container that the step depends on, which the kubelet restarts in place and which keeps failing.
+fn crash_loop(evidence: &Evidence) -> Option<Finding> {
+    let (status, deciding) = (&evidence.pod.status, evidence.deciding_containers());
+    let mut needed = status
+        .containers()
+        .filter(|container| status.phase == "Pending" || deciding.contains(&container.name.as_str()));
+    let crashed = needed.find_map(|container| match &container.state.waiting {
+        Some(waiting) if waiting.reason == "CrashLoopBackOff" => {
+            Some(ContainerStatus { state: container.last_state.clone(), ..container.clone() })
+        }
+        _ => (container.restart_count > 1 && !container.ended()?.is_clean()).then(|| container.clone()),
+    })?;
+    let mut alone = Evidence::of_pod(Pod::default(), evidence.now);
+    alone.pod.status.container_statuses.push(crashed);
+    let last = diagnose(&alone);
+    Some(Finding { evidence: format!("{}, and keeps crashing", last.evidence), ..last })
 }
 
 /// A pod with no container running yet, whose latest Events tell of a sandbox or volume that fails.
@@ -168,9 +193,16 @@ fn failed_setup(evidence: &Evidence) -> Option<Finding> {
     let since_progress = events
         .iter()
         .take_while(|event| !matches!(event.reason.as_str(), "Pulling" | "Pulled" | "Created" | "Started"));
-    let findings: Vec<_> =
-        since_progress.filter_map(|event| runtime::read_setup_event(&event.reason, &event.message)).collect();
-    // The kubelet's general time-out follows the warning that names the missing object.
-    let named = findings.iter().find(|finding| finding.cause == Cause::BadSpec);
-    named.or(findings.first()).cloned()
+    let mut warnings = since_progress
+        .filter_map(|event| Some((event.last_seen(), runtime::read_setup_event(&event.reason, &event.message)?)));
+    let (latest_time, latest) = warnings.next()?;
+    // The kubelet's general time-out alternates with the warning that names a missing object.
+    let is_current = |time: &Option<Timestamp>| {
+        time.zip(latest_time).is_none_or(|(time, latest)| elapsed(time, latest) <= minutes(5))
+    };
+    Some(
+        warnings
+            .find(|(time, finding)| finding.cause == Cause::BadSpec && is_current(time))
+            .map_or(latest, |(_, named)| named),
+    )
 }

@@ -45,6 +45,7 @@ const REMOVAL_TAINTS: [&str; 9] = [
     "node.cloudprovider.kubernetes.io/shutdown",
     OUT_OF_SERVICE,
 ];
+const DEAD_TAINTS: [&str; 3] = [NOT_READY, UNREACHABLE, OUT_OF_SERVICE];
 const CORDONED: &str = "node.kubernetes.io/unschedulable";
 
 object! {
@@ -94,11 +95,23 @@ impl Host {
     /// Not Ready, or tainted as such. A Node that states no condition is not known to be dead.
     pub fn is_dead(&self) -> bool {
         self.ready_condition().is_some_and(|ready| !ready.is("True"))
-            || self.has_taint(|key| [NOT_READY, UNREACHABLE, OUT_OF_SERVICE].contains(&key))
+            || self.has_taint(|key| DEAD_TAINTS.contains(&key))
     }
 
     pub fn dead_since(&self) -> Option<Timestamp> {
-        self.ready_condition().filter(|ready| !ready.is("True"))?.last_transition_time
+        let by_taint = || {
+            self.spec
+                .taints
+                .iter()
+                .filter(|taint| DEAD_TAINTS.contains(&taint.key.as_str()))
+                .filter_map(|taint| taint.time_added)
+                .min()
+        };
+        match self.ready_condition() {
+            Some(ready) if !ready.is("True") => ready.last_transition_time.or_else(by_taint),
+            // A host that has just come back keeps its taint for a moment.
+            ready => by_taint().max(ready.and_then(|ready| ready.last_transition_time)).filter(|_| self.is_dead()),
+        }
     }
 
     /// Cordoned, or about to be removed.

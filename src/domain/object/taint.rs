@@ -13,6 +13,7 @@ object! {
         pub key: String,
         pub value: Scalar,
         pub effect: String,
+        pub time_added: Option<jiff::Timestamp>,
     }
 
     pub struct Toleration {
