@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::object::lenient::is_default;
-use super::object::{Pod, Requirement, Term};
+use super::object::{Pod, Requirement, Term, Toleration};
 
 const RECORD: &str = "retryd/added";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -20,8 +20,6 @@ const TOLERATIONS: [&str; 2] = ["spec", "tolerations"];
 pub struct Additions {
     #[serde(skip_serializing_if = "is_default")]
     required: Term,
-    #[serde(skip_serializing_if = "is_default")]
-    created_term: bool,
     #[serde(skip_serializing_if = "is_default")]
     preferred: Vec<Change>,
     #[serde(skip_serializing_if = "is_default")]
@@ -68,13 +66,7 @@ impl Additions {
             });
         }
         if let Some(change) = &self.tolerations {
-            edit_list(pod, &TOLERATIONS, |list| {
-                let written = items(&change.is);
-                if written.first().is_some_and(|first| list.contains(first)) {
-                    list.retain(|toleration| !written.contains(toleration) && !items(&change.was).contains(toleration));
-                    list.splice(..0, items(&change.was).iter().cloned());
-                }
-            });
+            edit_list(pod, &TOLERATIONS, |list| change.revert_tolerations(list));
         }
         for (section, changes) in [("annotations", &self.annotations), ("labels", &self.labels)] {
             changes.iter().for_each(|(key, change)| change.revert(pod, &["metadata", section, key]));
@@ -100,7 +92,8 @@ impl Additions {
                         });
                     }
                 }
-                !(self.created_term && *term != before && is_empty_term(term))
+                // A term that held only these stood for "any host"; left empty, it would match none.
+                *term == before || !is_empty_term(term)
             });
         });
     }
@@ -112,13 +105,13 @@ impl Additions {
         }
         self.required = added.clone();
         let terms = list_mut(pod, &TERMS);
-        self.created_term = terms.is_empty();
+        let has_no_term = terms.is_empty();
         for term in terms.iter_mut().filter(|term| !is_empty_term(term)) {
             for (list, requirements) in parts(added).into_iter().filter(|(_, requirements)| !requirements.is_empty()) {
                 list_mut(term, &[list]).extend(requirements.iter().map(|requirement| json!(requirement)));
             }
         }
-        terms.extend(self.created_term.then(|| json!(added)));
+        terms.extend(has_no_term.then(|| json!(added)));
     }
 
     /// Merges into a term that holds only a `NotIn` on the same key, since two such terms would half cancel out.
@@ -187,6 +180,19 @@ impl Change {
     fn make(json: &mut Value, path: &[&str], is: Value) -> Option<Self> {
         let was = std::mem::replace(slot(json, path), is.clone());
         (was != is).then_some(Self { was, is })
+    }
+
+    /// Only if all of retryd's own entries are still there. An entry that the user has removed since stays out.
+    fn revert_tolerations(&self, list: &mut Vec<Value>) {
+        let holds = |list: &[Value], entry: &Value| {
+            list.iter().any(|other| Toleration::deserialize(other).ok() == Toleration::deserialize(entry).ok())
+        };
+        let (was, is) = (items(&self.was), items(&self.is));
+        if is.iter().all(|entry| holds(was, entry) || holds(list, entry)) {
+            let restored = was.iter().filter(|entry| !holds(is, entry) || holds(list, entry));
+            *list =
+                restored.chain(list.iter().filter(|entry| !holds(is, entry) && !holds(was, entry))).cloned().collect();
+        }
     }
 
     fn revert(&self, json: &mut Value, path: &[&str]) {

@@ -36,6 +36,12 @@ pub struct Counts {
     pub system: u32,
 }
 
+impl Counts {
+    pub fn total(self) -> u32 {
+        self.user.saturating_add(self.system)
+    }
+}
+
 /// A node's attempts, oldest first: runs as they first appeared, then by attempt number.
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -107,7 +113,7 @@ impl History {
     /// What the run had spent before attempt `number`, given the engine's own counts.
     pub fn tally(&self, run: i64, number: u32, prior: Counts) -> Tally {
         let mut tally = Tally::default();
-        let (mut reported, mut engines) = (BTreeSet::new(), Counts::default());
+        let (mut reported, mut engines, mut engines_total) = (BTreeSet::new(), Counts::default(), 0u32);
         for attempt in self.run(run) {
             if let Some(budget) = attempt.charged().filter(|_| attempt.answer.verdict == Verdict::Retry) {
                 *tally.granted.entry(budget.clone()).or_default() += 1;
@@ -124,6 +130,8 @@ impl History {
             // Counts that the engine gave earlier still explain the gaps before them.
             engines.user = engines.user.max(attempt.facts.prior.user);
             engines.system = engines.system.max(attempt.facts.prior.system);
+            engines_total =
+                engines_total.max(attempt.facts.prior.total()).saturating_add(attempt.charged().is_some().into());
             let Some(budget) = attempt.charged() else {
                 tally.since_success = 0;
                 continue;
@@ -140,9 +148,10 @@ impl History {
         tally.system = engines.system.max(prior.system);
         let unexplained = gaps.saturating_sub(tally.system - stored_system);
         tally.user = engines.user.max(prior.user).max(stored_user.saturating_add(unexplained));
-        let unstored = (tally.user - stored_user).saturating_add(tally.system - stored_system);
-        tally.failures = tally.stored.values().sum::<u32>().saturating_add(unstored);
-        tally.since_success = tally.since_success.saturating_add(unstored);
+        // The engine may file a failure under another budget than retryd did, so its counts are not added to these.
+        let stored: u32 = tally.stored.values().sum();
+        tally.failures = stored.saturating_add(gaps).max(engines_total).max(prior.total());
+        tally.since_success = tally.since_success.saturating_add(tally.failures - stored);
         tally
     }
 }

@@ -121,7 +121,7 @@ pub(super) fn read(evidence: &Evidence) -> Option<Finding> {
     let outcome = &evidence.outcome;
     let (reason, message) = (outcome.reason.as_str(), outcome.message.as_str());
     // With `fault` the engine passes on the task's own error, whose words prove nothing.
-    let is_applications = outcome.exit_code.is_some() || outcome.fault == Some(Fault::User);
+    let is_applications = outcome.exit_code.is_some_and(|code| code != 0) || outcome.fault == Some(Fault::User);
     if is_applications || (reason.is_empty() && message.is_empty()) {
         return None;
     }
@@ -158,12 +158,12 @@ pub(super) fn read(evidence: &Evidence) -> Option<Finding> {
 }
 
 /// Argo's "main: Reason (exit code N): message" is a container's exit, and is read as one.
-fn quoted_exit(evidence: &Evidence) -> Option<Finding> {
+pub(super) fn quoted_exit(evidence: &Evidence) -> Option<Finding> {
     let (head, rest) = evidence.outcome.message.split_once(" (exit code ")?;
     let (code, message) = rest.split_once(')')?;
     let reason = head.rsplit(' ').next().unwrap_or_default().into();
     let outcome = Outcome {
-        exit_code: Some(code.parse().ok()?),
+        exit_code: Some(code.parse().ok().filter(|code| *code != 0)?),
         reason,
         message: message.trim_start_matches([':', ' ']).into(),
         ..Outcome::default()

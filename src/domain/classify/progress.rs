@@ -26,7 +26,8 @@ pub(super) fn success(evidence: &Evidence) -> Option<String> {
         return Some("The pod's phase is Succeeded.".into());
     }
     // "0 alone": Argo also reports 0 for a step whose helper failed, or whose pod was deleted afterwards.
-    let alone = matches!(outcome.reason.as_str(), "" | "Completed" | "Succeeded");
+    let alone = matches!(outcome.reason.as_str(), "" | "Completed" | "Succeeded")
+        && engine_message::quoted_exit(evidence).is_none();
     (outcome.exit_code == Some(0) && alone).then(|| "The engine reports exit code 0.".into())
 }
 

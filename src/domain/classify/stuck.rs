@@ -11,6 +11,9 @@ use crate::domain::object::{Condition, ContainerStatus, Host, Pod};
 use crate::domain::text::excerpt;
 use crate::domain::time::{elapsed, minutes, show_duration};
 
+/// The rule for a pod whose problem has outlasted its grace period.
+pub const STUCK: &str = "stuck";
+
 const RECHECK: Duration = Duration::from_secs(30);
 const OWN_EXCLUSION_GRACE: Duration = minutes(5);
 
@@ -60,7 +63,7 @@ pub(super) fn judge(evidence: &Evidence, grace: Grace) -> Reading {
         );
     }
     Reading::Failed(Finding {
-        rule: "stuck",
+        rule: STUCK,
         evidence: format!("{} (for {})", finding.evidence, show_duration(lasted)),
         ..finding
     })
@@ -71,7 +74,7 @@ pub(super) fn never_started(evidence: &Evidence) -> Option<Finding> {
     cannot_start(evidence).map(|problem| problem.finding)
 }
 
-pub(super) fn is_stranded_by_retryd(pod: &Pod) -> bool {
+pub fn is_stranded_by_retryd(pod: &Pod) -> bool {
     unschedulable(pod).is_some() && Additions::of(pod).excludes_hosts()
 }
 

@@ -29,10 +29,15 @@ pub(super) fn of(report: &Report, failure: Option<&Failure>, previous: Option<&A
         start_time: evidence
             .start_time()
             .filter(|_| failure.is_none_or(|failure| failure.cause != Cause::Unschedulable)),
-        finish_time: evidence.finish_time(),
+        finish_time: report
+            .policy
+            .engine
+            .as_ref()
+            .and_then(|engine| engine.finish_time(evidence))
+            .unwrap_or_else(|| evidence.finish_time()),
         exit_code: if failure.is_some() { evidence.exit_code() } else { None },
         message: cut(message, MAX_MESSAGE_BYTES).into(),
-        prior: report.prior,
+        prior: report.prior_as_charged(),
         oom_kills: if failure.is_some_and(|failure| failure.cause == Cause::OutOfMemory) {
             oom_kills(evidence)
         } else {

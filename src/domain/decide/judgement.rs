@@ -34,7 +34,8 @@ struct Terms {
 pub fn limits(policy: &Policy) -> Limits {
     let defaults = Limits { user: Some(DEFAULT_USER_LIMIT), system: Some(DEFAULT_SYSTEM_LIMIT) };
     let base = policy.engine.as_ref().map_or(defaults, |engine| engine.limits());
-    Limits { user: policy.user_limit.or(base.user), system: policy.system_limit.or(base.system) }
+    let capped = |limit: Option<u32>| limit.into_iter().chain(policy.retry_ceiling).min();
+    Limits { user: capped(policy.user_limit.or(base.user)), system: capped(policy.system_limit.or(base.system)) }
 }
 
 impl Case<'_> {
@@ -129,6 +130,10 @@ impl Case<'_> {
             return Terms { budget: finding.fault.into(), delay: None, veto, notes: Vec::new() };
         };
         let ruling = engine.rule(&self.report.evidence, finding, self.tally);
+        if self.report.is_stranded_by_retryd() {
+            let notes = vec!["retryd's placement caused this, so it is not charged.".into()];
+            return Terms { budget: Budget::Free, delay: Some(Duration::ZERO), veto: None, notes };
+        }
         let is_split = policy.system_limit.is_some();
         let spared = is_split && finding.fault == Fault::System;
         let budget = match ruling.budget {

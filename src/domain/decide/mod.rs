@@ -11,13 +11,13 @@ use jiff::Timestamp;
 pub use judgement::limits;
 
 use super::attempt::{Answer, Attempt, Balance};
-use super::classify::{Evidence, Reading, classify, diagnose};
-use super::engine::Progress;
+use super::classify::{Evidence, Finding, Reading, STUCK, classify, diagnose, is_stranded_by_retryd};
+use super::engine::{Engine, Progress};
 use super::history::{Counts, History, Tally};
 use super::invalid::check_length;
 use super::key::check_name;
-use super::policy::Policy;
-use super::{Invalid, NodeKey, Verdict};
+use super::policy::{Mode, Policy};
+use super::{Cause, Fault, Invalid, NodeKey, Verdict};
 
 /// A run gives up after this many attempts, under any policy.
 pub const MAX_ATTEMPTS: u32 = 1000;
@@ -52,6 +52,18 @@ pub struct Decision {
 }
 
 impl Report {
+    /// An engine with one counter has charged the user for the system's failures too.
+    fn prior_as_charged(&self) -> Counts {
+        let has_one_counter =
+            self.policy.system_limit.is_none() && self.policy.engine.as_ref().is_some_and(Engine::has_one_counter);
+        if has_one_counter { Counts { user: self.prior.total(), system: 0 } } else { self.prior }
+    }
+
+    /// retryd's own cautious exclusion left the pod no host, which would not have happened to the engine alone.
+    fn is_stranded_by_retryd(&self) -> bool {
+        self.policy.placement.mode != Mode::Required && is_stranded_by_retryd(&self.evidence.pod)
+    }
+
     pub fn validate(&self) -> Result<(), Invalid> {
         let evidence = &self.evidence;
         self.key.validate()?;
@@ -117,7 +129,7 @@ fn stored_match<'a>(report: &Report, history: &'a History) -> Option<&'a Attempt
 }
 
 fn judge(report: &Report, history: &History, run: i64, number: u32) -> Attempt {
-    let tally = history.tally(run, number, report.prior);
+    let tally = history.tally(run, number, report.prior_as_charged());
     let limits = limits(&report.policy);
     let mut answer = Answer {
         verdict: Verdict::Succeeded,
@@ -155,6 +167,20 @@ fn read(report: &Report, tally: &Tally) -> Reading {
         }
         (Some(Progress::Succeeded), Reading::Failed(_) | Reading::Unfinished { .. }) => {
             Reading::Succeeded(format!("By the rules of {} the pod has succeeded.", engine.name()))
+        }
+        (Some(Progress::PastDeadline), Reading::Succeeded(_) | Reading::Unfinished { .. }) => {
+            let evidence = "The Job ran past its activeDeadlineSeconds".into();
+            Reading::Failed(Finding {
+                cause: Cause::DeadlineExceeded,
+                fault: Fault::User,
+                rule: "job-deadline",
+                evidence,
+            })
+        }
+        (Some(Progress::Unfinished), Reading::Failed(finding))
+            if finding.rule == STUCK && (report.policy.states_grace || report.is_stranded_by_retryd()) =>
+        {
+            Reading::Failed(finding)
         }
         (Some(Progress::Unfinished), own) => {
             let aside =

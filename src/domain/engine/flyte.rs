@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Limits, Progress, Ruling, Veto};
-use crate::domain::classify::{Evidence, Finding};
+use crate::domain::classify::{Evidence, Finding, Outcome};
 use crate::domain::history::{Budget, Tally};
 use crate::domain::object::{Pod, Terminated};
 use crate::domain::policy::Field;
@@ -18,7 +18,7 @@ pub struct Retries {
     max_system_failures: u32,
     interruptible: bool,
     interruptible_failure_threshold: i32,
-    ignore_retry_cause: bool,
+    pub(super) ignore_retry_cause: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ impl Retries {
         let (fault, is_permanent) = match (evidence.outcome.fault, phase(evidence)) {
             (Some(fault), _) | (None, Phase::Retryable(fault)) => (fault, false),
             (None, Phase::Permanent) => (Fault::User, true),
-            (None, Phase::Succeeded | Phase::Unfinished) => (finding.fault, false),
+            (None, Phase::Succeeded | Phase::Unfinished) => (reported(evidence).unwrap_or(finding.fault), false),
         };
         Ruling {
             reading: if is_permanent {
@@ -135,6 +135,14 @@ fn failed(pod: &Pod, primary: Option<&str>) -> Fault {
         "" => Fault::System,
         _ => Fault::User,
     }
+}
+
+/// Flyte's reading of a pod reason that comes in an outcome.
+fn reported(evidence: &Evidence) -> Option<Fault> {
+    let Outcome { reason, exit_code, .. } = &evidence.outcome;
+    let is_the_users = reason.starts_with("OutOf")
+        || matches!(reason.as_str(), "Evicted" | "DeadlineExceeded" | "UnexpectedAdmissionError");
+    is_the_users.then_some(if matches!(exit_code, Some(137 | 247)) { Fault::System } else { Fault::User })
 }
 
 fn pending(evidence: &Evidence) -> Phase {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{Progress, Ruling, Veto};
 use crate::domain::classify::{Evidence, Finding};
 use crate::domain::history::{Budget, Tally};
@@ -84,6 +86,7 @@ impl Spec {
             _ if evidence.pod_is_gone || (self.counts_terminating && pod.metadata.deletion_timestamp.is_some()) => {
                 Progress::Failed
             }
+            _ if self.is_past_deadline(evidence, tally) => Progress::PastDeadline,
             _ if self.ends_the_job(evidence, tally).is_some() => Progress::Failed,
             _ => Progress::Unfinished,
         }
@@ -95,8 +98,18 @@ impl Spec {
         if pod.spec.restart_policy == "OnFailure" && !pod.status.is_terminal() && restarts >= self.limit.max(1) {
             return Some(Veto::chosen("its containers have restarted as often as backoffLimit allows"));
         }
-        let (began, deadline) = tally.began(evidence).zip(self.deadline)?;
-        (elapsed(began, evidence.now) >= deadline).then(|| Veto::chosen("activeDeadlineSeconds has passed"))
+        self.is_past_deadline(evidence, tally).then(|| Veto::chosen("activeDeadlineSeconds has passed"))
+    }
+
+    fn is_past_deadline(&self, evidence: &Evidence, tally: &Tally) -> bool {
+        tally
+            .began(evidence)
+            .zip(self.deadline)
+            .is_some_and(|(began, deadline)| elapsed(began, evidence.now) >= deadline)
+    }
+
+    pub(super) fn ignores_some(&self) -> bool {
+        self.rules.iter().any(|rule| rule.action == "Ignore")
     }
 
     pub(super) fn rule(&self, evidence: &Evidence, finding: &Finding, tally: &Tally) -> Ruling {
@@ -117,6 +130,13 @@ impl Spec {
             },
         }
     }
+}
+
+pub(super) fn finish_time(evidence: &Evidence) -> Option<Timestamp> {
+    let (status, created) = (&evidence.pod.status, evidence.pod.metadata.creation_timestamp);
+    let all_ended = status.container_statuses.iter().all(|container| container.ended().is_some());
+    let of_pod = status.last_finish().filter(|_| all_ended).or(status.unready_since()).or(evidence.deletion_time());
+    evidence.outcome.finish_time.or(of_pod).or(created.filter(|_| status.is_terminal()))
 }
 
 impl FailureRule {

@@ -8,6 +8,8 @@ mod job;
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::Invalid;
 use super::classify::{Evidence, Finding, Outcome};
 use super::history::{Budget, Tally};
@@ -26,6 +28,8 @@ pub enum Progress {
     Succeeded,
     Unfinished,
     Failed,
+    /// The pod may be well, but the engine's own deadline ends it.
+    PastDeadline,
 }
 
 /// What the engine's rules say about a failed attempt.
@@ -105,6 +109,20 @@ impl Engine {
     /// Whether the engine's own rules now take the step off spot hosts.
     pub fn leaves_spot(&self, tally: &Tally) -> bool {
         matches!(self, Self::Flyte(retries) if retries.leaves_spot(tally))
+    }
+
+    /// Whether every failure, the system's too, is charged to the user's limit.
+    pub fn has_one_counter(&self) -> bool {
+        match self {
+            Self::Argo(_) => true,
+            Self::Flyte(retries) => retries.ignore_retry_cause,
+            Self::Job(spec) => !spec.ignores_some(),
+        }
+    }
+
+    /// What the engine counts its back-off from, where that is not the attempt's finish as retryd sees it.
+    pub fn finish_time(&self, evidence: &Evidence) -> Option<Timestamp> {
+        matches!(self, Self::Job(_)).then(|| job::finish_time(evidence)).flatten()
     }
 
     pub fn limits(&self) -> Limits {

@@ -135,16 +135,6 @@ impl Index {
             hosts.intersect_with(&large);
         }
     }
-
-    /// The most of a resource that one of these hosts has.
-    pub(super) fn most(&self, hosts: &HostSet, resource: &str) -> Option<u64> {
-        self.resources
-            .get(resource)?
-            .rungs
-            .iter()
-            .find(|(_, host)| hosts.contains(*host as usize))
-            .map(|(amount, _)| *amount)
-    }
 }
 
 impl Ladder {

@@ -121,11 +121,9 @@ impl Inventory {
         if names.is_complement() { hosts.difference_with(&listed) } else { hosts.intersect_with(&listed) }
     }
 
-    /// The memory of the largest healthy host that the pod fits.
-    pub fn most_memory_for(&self, pod: &Pod) -> Option<u64> {
-        let mut hosts = self.feasible(pod);
-        hosts.intersect_with(&self.healthy);
-        self.index.most(&hosts, "memory")
+    pub fn has_host_for(&self, pod: &Pod, must_be_healthy: bool) -> bool {
+        let hosts = self.feasible(pod);
+        if must_be_healthy { !hosts.is_disjoint(&self.healthy) } else { !hosts.is_clear() }
     }
 
     pub fn uses_karpenter(&self) -> bool {

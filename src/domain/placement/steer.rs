@@ -164,7 +164,11 @@ impl<'a> Planner<'a> {
     }
 
     fn handle(&mut self, target: &Target<'a>, peers: &[Target<'a>]) -> Option<Handle<'a>> {
-        let host_label = self.wishes.policy.placement.host_label.as_deref();
+        let placement = &self.wishes.policy.placement;
+        // ADAPTIVE promises to avoid the host, which a label that it is known to lack cannot do.
+        let serves =
+            |key: &&str| placement.mode != Mode::Adaptive || target.labels.is_none() || target.label(key).is_some();
+        let host_label = placement.host_label.as_deref().filter(serves);
         let handle = target.handle(host_label, self.wishes.inventory, peers);
         let warning = match (handle, host_label) {
             (None, _) => "is no valid name for a Node, so it cannot be avoided".into(),
@@ -275,7 +279,7 @@ impl<'a> Planner<'a> {
             ));
             soft.extend(outcome.is_err().then_some(handle));
         }
-        self.steering.preferred.extend((!soft.is_empty()).then(|| naming::term(&soft)));
+        self.prefer(&soft);
     }
 
     fn leave_spot(&mut self) {
@@ -315,9 +319,18 @@ impl<'a> Planner<'a> {
         match outcome {
             Ok(()) => self.say("Spot hosts kept going away, so a steady host is required; it costs more."),
             Err(why) => {
-                self.steering.preferred.push(naming::term(&handles));
+                self.prefer(&handles);
                 self.say(format!("Spot hosts kept going away, but a steady host is only preferred, because {why}."));
             }
+        }
+    }
+
+    /// Karpenter drops a pod's required terms, all but the last, before it drops a preference that no pool can meet.
+    fn prefer(&mut self, handles: &[Handle<'a>]) {
+        let may_lose_a_term =
+            self.under_karpenter && self.pod.spec.required_terms().is_some_and(|terms| terms.len() > 1);
+        if !handles.is_empty() && (!may_lose_a_term || self.stays_provisionable(handles)) {
+            self.steering.preferred.push(naming::term(handles));
         }
     }
 

@@ -62,7 +62,7 @@ impl Catalog {
                 namespaces: field.list("namespaces", Field::text)?,
                 labels: labels
                     .iter()
-                    .map(|(key, value)| Ok(((*key).into(), value.text()?)))
+                    .map(|(key, value)| Ok(((*key).into(), label_value(value)?)))
                     .collect::<Result<_, _>>()?,
             })
         })?;
@@ -117,4 +117,9 @@ impl Catalog {
         }
         Arc::new(policy)
     }
+}
+
+/// YAML reads an unquoted 1.10 as 1.1.
+fn label_value(field: &Field<'_>) -> Result<String, Invalid> {
+    if field.value.is_f64() { Err(field.wrong("put it in quotes, so that no digit is lost")) } else { field.text() }
 }

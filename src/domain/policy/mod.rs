@@ -51,6 +51,8 @@ pub struct Policy {
     pub system_limit: Option<u32>,
     pub backoff: Option<Backoff>,
     pub grace: Grace,
+    /// Grace periods that are stated override an engine's too.
+    pub states_grace: bool,
     pub rules: Vec<Rule>,
     /// From the start of a run's first attempt.
     pub deadline: Option<Duration>,
@@ -77,6 +79,7 @@ impl Policy {
         let inherited = self.backoff.unwrap_or_default();
         field.set("backoff", &mut self.backoff, |f| inherited.overlaid(f).map(Some))?;
         if let Some(grace) = field.get("grace") {
+            self.states_grace |= !grace.entries()?.is_empty();
             grace.only(&["stuck", "unschedulable"])?;
             grace.set("stuck", &mut self.grace.stuck, Field::duration)?;
             grace.set("unschedulable", &mut self.grace.unschedulable, |f| f.duration().map(Some))?;
@@ -86,16 +89,16 @@ impl Policy {
         let bound = |f: &Field<'_>| f.duration().map(|limit| Some(limit).filter(|limit| !limit.is_zero()));
         field.set("deadline", &mut self.deadline, bound)?;
         field.set("max_wasted_time", &mut self.max_wasted_time, bound)?;
-        field.set("throttle", &mut self.throttle, |f| read_throttle(f).map(Some))?;
+        let inherited = self.throttle.unwrap_or_default();
+        field.set("throttle", &mut self.throttle, |f| overlaid_throttle(inherited, f).map(Some))?;
         field.optional("placement", |f| self.placement.overlay(f))?;
         field.optional("remedies", |f| self.remedies.overlay(f))?;
         Ok(self)
     }
 }
 
-fn read_throttle(field: &Field<'_>) -> Result<Throttle, Invalid> {
+fn overlaid_throttle(mut throttle: Throttle, field: &Field<'_>) -> Result<Throttle, Invalid> {
     field.only(&["burst", "interval", "max_wait"])?;
-    let mut throttle = Throttle::default();
     field.set("burst", &mut throttle.burst, Field::count)?;
     field.set("interval", &mut throttle.interval, Field::duration)?;
     field.set("max_wait", &mut throttle.max_wait, Field::duration)?;

@@ -58,10 +58,12 @@ impl Placement {
         field.set("weight", &mut self.weight, |f| f.integer(1..=100).map(i32::unsigned_abs))?;
         field.set("host_label", &mut self.host_label, |f| label_key(f).map(Some))?;
         field.set("avoid_causes", &mut self.avoid_causes, |_| field.list("avoid_causes", |f| f.word("CAUSE_")))?;
+        let inherited =
+            self.avoid_domain.clone().unwrap_or(DomainStep { label: "topology.kubernetes.io/zone".into(), after: 2 });
         field.set("avoid_domain", &mut self.avoid_domain, |step| {
             step.only(&["label", "after"])?;
-            let label = step.optional("label", label_key)?.unwrap_or_else(|| "topology.kubernetes.io/zone".into());
-            let after = step.optional("after", Field::count)?.unwrap_or(2);
+            let label = step.optional("label", label_key)?.unwrap_or(inherited.label);
+            let after = step.optional("after", Field::count)?.unwrap_or(inherited.after);
             Ok((after > 0).then_some(DomainStep { label, after }))
         })
     }

@@ -69,8 +69,8 @@ impl Rule {
             return Err(extra.invalid(format!("is one too many; a policy has at most {MAX_RULES} rules")));
         }
         let mut rules: Vec<Self> = Vec::new();
-        for (i, field) in fields.iter().enumerate() {
-            let rule = Self::read(field, format!("rules[{i}]"), backoff, warnings)?;
+        for field in &fields {
+            let rule = Self::read(field, backoff, warnings)?;
             if rules.iter().any(|other| other.name == rule.name) {
                 return Err(field.invalid(format!("repeats the name {:?}; give each rule its own", rule.name)));
             }
@@ -79,10 +79,10 @@ impl Rule {
         Ok(rules)
     }
 
-    fn read(field: &Field<'_>, place: String, backoff: Backoff, warnings: &mut Vec<Invalid>) -> Result<Self, Invalid> {
+    fn read(field: &Field<'_>, backoff: Backoff, warnings: &mut Vec<Invalid>) -> Result<Self, Invalid> {
         field.only(&["name", "when", "action", "fault", "cause", "limit", "backoff"])?;
         let rule = Self {
-            name: field.optional("name", Field::text)?.map_or(place, |name| excerpt(&name)),
+            name: field.optional("name", Field::text)?.map_or_else(|| field.path.clone(), |name| excerpt(&name)),
             when: field.optional("when", |f| Matcher::read(f, warnings))?.unwrap_or_default(),
             action: field.optional("action", |f| f.word("RULE_ACTION_"))?,
             fault: field.optional("fault", |f| f.word("FAULT_"))?,
@@ -125,14 +125,19 @@ impl Rule {
 impl Matcher {
     fn read(field: &Field<'_>, warnings: &mut Vec<Invalid>) -> Result<Self, Invalid> {
         field.only(&["causes", "fault", "exit_codes", "conditions", "reasons", "message", "expression"])?;
+        let is_blank = |part: &Field<'_>| part.value.is_null() || part.value.as_array().is_some_and(Vec::is_empty);
+        if let Some((_, blank)) = field.entries()?.into_iter().find(|(_, part)| is_blank(part)) {
+            return Err(blank.invalid("is empty, which would match every failure; fill it in, or remove it"));
+        }
         Ok(Self {
             causes: field.list("causes", |f| f.word("CAUSE_"))?,
             fault: field.optional("fault", |f| f.word("FAULT_"))?,
             exit_codes: field.optional("exit_codes", ExitCodes::read)?,
             conditions: field.list("conditions", ConditionPattern::read)?,
             reasons: field.list("reasons", Field::text)?,
-            message: field
-                .optional("message", |f| expression::pattern(&f.text()?).map_err(|problem| f.invalid(problem)))?,
+            message: field.optional("message", |f| {
+                expression::pattern(&f.text()?).map_err(|refusal| f.invalid(refusal.to_string()))
+            })?,
             expression: field.optional("expression", |f| {
                 let expression =
                     Expression::compile(&f.text()?, Dialect::Rule).map_err(|e| f.invalid(e.to_string()))?;
@@ -151,8 +156,8 @@ impl ExitCodes {
             one_of: field.list("one_of", code_range)?,
             none_of: field.list("none_of", code_range)?,
         };
-        if codes.one_of.is_empty() && codes.none_of.is_empty() {
-            return Err(field.invalid("names no code; add one_of or none_of"));
+        if codes.one_of.iter().all(|range| *range == (0..=0)) && codes.none_of.is_empty() {
+            return Err(field.invalid("names no failure's code; add one_of or none_of"));
         }
         Ok(codes)
     }

@@ -7,13 +7,13 @@ use std::time::Duration;
 pub use pod::{LastRetry, progress};
 
 use super::{Ruling, Veto};
-use crate::domain::Invalid;
 use crate::domain::classify::{Evidence, Finding};
 use crate::domain::history::{Budget, Tally};
 use crate::domain::policy::expression::{Dialect, Expression, Refusal, Variables};
 use crate::domain::policy::{Field, Mode};
 use crate::domain::text::{contains_any, excerpt};
 use crate::domain::time::{after, parse_duration, scale};
+use crate::domain::{Cause, Invalid};
 
 /// What `OnTransientError` looks for, case included.
 const TRANSIENT: &[&str] = &[
@@ -90,6 +90,10 @@ impl Strategy {
 
     pub(super) fn rule(&self, evidence: &Evidence, finding: &Finding, tally: &Tally) -> Ruling {
         let last = LastRetry::of(evidence, finding);
+        if finding.cause == Cause::PodDeleted && evidence.pod.status.phase == "Pending" {
+            let reading = "Argo creates a pending pod that vanishes again, uncounted".into();
+            return Ruling { reading, budget: Budget::Free, delay: Duration::ZERO, veto: None };
+        }
         let delay = match &self.backoff {
             // Quirk: without a finish time there is nothing to count the delay from.
             Some(backoff) if last.has_finish_time => backoff.delay(tally.failures),
@@ -122,7 +126,7 @@ impl Strategy {
         };
         if !covered {
             let why = format!("retryPolicy {policy} does not cover this {} attempt", last.status);
-            return Some(Veto { why, is_chosen: self.retry_policy.is_some() });
+            return Some(Veto { why, is_chosen: policy != "OnFailure" });
         }
         match self.expression.as_ref()?.holds(&Variables::argo(last, tally.failures)) {
             Ok(true) => None,

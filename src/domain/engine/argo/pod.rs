@@ -66,7 +66,10 @@ fn reported(evidence: &Evidence, finding: &Finding) -> (&'static str, String) {
     let is_error = matches!(finding.cause, Cause::PodDeleted | Cause::ControlPlane)
         || (outcome.reason == ERROR && outcome.exit_code.is_none_or(|code| code == 0))
         || outcome.message.starts_with("Pod failed before")
-        || outcome.message.split_once(": ").is_some_and(|(name, _)| HELPERS.contains(&name));
+        || outcome
+            .message
+            .split_once(": ")
+            .is_some_and(|(name, rest)| HELPERS.contains(&name) && rest.contains("(exit code "));
     (if is_error { ERROR } else { FAILED }, outcome.message.clone())
 }
 

@@ -58,6 +58,12 @@ const ADDED: &[(&str, Function)] = &[
         [Value::Float(number)] => Some(Value::Float(*number)),
         _ => None,
     }),
+    // The crate's own also prints lists, which `split` could then multiply.
+    ("string", |args| match args {
+        [text @ Value::String(_)] => Some(text.clone()),
+        [scalar @ (Value::Integer(_) | Value::Float(_) | Value::Bool(_))] => Some(scalar.to_string().into()),
+        _ => None,
+    }),
     ("sprig_contains", |args| on_two(args, |part, text| text.contains(part))),
     ("sprig_hasPrefix", |args| on_two(args, |part, text| text.starts_with(part))),
     ("sprig_hasSuffix", |args| on_two(args, |part, text| text.ends_with(part))),

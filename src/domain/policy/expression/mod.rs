@@ -2,14 +2,17 @@
 //! their cost and bridges the places where the crate differs from Go's.
 
 mod functions;
+mod pattern;
 mod screen;
 mod token;
+mod traps;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use expr::{Context, Program, Value};
-use regex::{Regex, RegexBuilder};
+
+pub use pattern::pattern;
 
 use crate::domain::Word;
 use crate::domain::classify::{Evidence, Finding};
@@ -17,8 +20,8 @@ use crate::domain::engine::argo::LastRetry;
 use crate::domain::text::{MAX_MESSAGE_BYTES, cut, excerpt};
 use crate::domain::time::elapsed;
 
-const MAX_PATTERN_BYTES: usize = 1024;
-const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
+/// A termination message of 4 KiB still fits behind Argo's prefix.
+const MAX_ARGO_MESSAGE_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
 
 /// Which variables an expression may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +88,7 @@ impl Variables {
             ("exitCode", last.exit_code.to_string()),
             ("status", last.status.to_owned()),
             ("duration", last.duration.as_secs_f64().to_string()),
-            ("message", cut(&last.message, MAX_MESSAGE_BYTES).to_owned()),
+            ("message", cut(&last.message, MAX_ARGO_MESSAGE_BYTES).to_owned()),
         ];
         let mut context = Context::default();
         context
@@ -108,19 +111,4 @@ impl Variables {
         context.insert("seconds", Value::Float(ran.as_secs_f64()));
         Self(context)
     }
-}
-
-/// Compiles a regular expression. Matching takes time linear in the text, whatever the pattern.
-pub fn pattern(source: &str) -> Result<Regex, String> {
-    if source.len() > MAX_PATTERN_BYTES {
-        return Err(format!("is a pattern of {} bytes; shorten it to {MAX_PATTERN_BYTES}", source.len()));
-    }
-    let built = RegexBuilder::new(source).size_limit(MAX_COMPILED_PATTERN_BYTES).nest_limit(32).build();
-    built.map_err(|error| match error {
-        regex::Error::CompiledTooBig(_) => "is too large a pattern; use smaller repeat counts".into(),
-        error => {
-            let reason = excerpt(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "));
-            format!("is no valid pattern ({reason}); use RE2 syntax")
-        }
-    })
 }

@@ -1,7 +1,8 @@
 //! Checks an expression's tokens: its limits, the errors that Go finds when it compiles, and the silent traps.
 
 use super::functions::ALLOWED;
-use super::token::{Kind, Token, tokens};
+use super::token::{Kind, Tokens, tokens};
+use super::traps::trap;
 use super::{Dialect, Refusal, contained, pattern};
 use crate::domain::invalid::suggest;
 use crate::domain::text::excerpt;
@@ -18,10 +19,11 @@ const MAX_RANGE_VALUES: u64 = 4096;
 
 const KEYWORDS: &[&str] =
     &["and", "or", "not", "in", "contains", "startsWith", "endsWith", "matches", "true", "false", "nil"];
-const LAST_RETRY: &[&str] = &["lastRetry.exitCode", "lastRetry.status", "lastRetry.duration", "lastRetry.message"];
+pub(super) const LAST_RETRY: &[&str] =
+    &["lastRetry.exitCode", "lastRetry.status", "lastRetry.duration", "lastRetry.message"];
 const RULE_VARIABLES: &[&str] = &["cause", "fault", "reason", "message", "host", "exitCode", "failures", "seconds"];
 const TEXT_OPERATORS: &[&str] = &["contains", "startsWith", "endsWith", "matches"];
-const ORDERINGS: &[&str] = &["<", ">", "<=", ">="];
+pub(super) const ORDERINGS: &[&str] = &["<", ">", "<=", ">="];
 /// What may stand beside a whole operand of a comparison.
 const BOUNDARIES: &[&str] = &["", "and", "or", "&&", "||", "?", ":", "(", ")", ",", "]", "==", "!="];
 
@@ -31,35 +33,6 @@ pub(super) struct Screened {
     pub traps: Vec<String>,
 }
 
-struct Tokens<'a>(Vec<Token<'a>>);
-
-impl<'a> Tokens<'a> {
-    /// The text `offset` tokens from `at`; empty beyond either end.
-    fn text(&self, at: usize, offset: isize) -> &'a str {
-        self.get(at, offset).map_or("", |token| token.text)
-    }
-
-    fn is(&self, at: usize, offset: isize, kind: Kind) -> bool {
-        self.get(at, offset).is_some_and(|token| token.kind == kind)
-    }
-
-    fn get(&self, at: usize, offset: isize) -> Option<&Token<'a>> {
-        self.0.get(at.checked_add_signed(offset)?)
-    }
-
-    /// The first token from `start` on that is outside all brackets opened since, and that `stops` accepts.
-    fn seek(&self, start: usize, stops: impl Fn(&str) -> bool) -> usize {
-        let mut depth = 0usize;
-        let found = self.0.iter().enumerate().skip(start).find(|(_, token)| {
-            let stop = depth == 0 && stops(token.text);
-            depth = (depth + usize::from(matches!(token.text, "(" | "[")))
-                .saturating_sub(usize::from(matches!(token.text, ")" | "]")));
-            stop
-        });
-        found.map_or(self.0.len(), |(at, _)| at)
-    }
-}
-
 pub(super) fn screen(source: &str, dialect: Dialect) -> Result<Screened, Refusal> {
     if source.len() > MAX_BYTES {
         return Err(Refusal::Unsupported(format!("is {} bytes long; shorten it to {MAX_BYTES}", source.len())));
@@ -67,12 +40,13 @@ pub(super) fn screen(source: &str, dialect: Dialect) -> Result<Screened, Refusal
     let tokens = Tokens(tokens(source));
     check_shape(&tokens).and_then(|()| check_ranges(&tokens)).map_err(Refusal::Unsupported)?;
     let mut traps = Vec::new();
+    let mut parts: Vec<String> = tokens.0.iter().map(|token| token.text.to_owned()).chain([String::new()]).collect();
     for (at, _) in tokens.0.iter().enumerate().filter(|(_, token)| token.kind == Kind::Name) {
         check_name(&tokens, at, dialect)?;
-        check_pattern(&tokens, at)?;
+        translate_pattern(&tokens, at, &mut parts)?;
         traps.extend(trap(&tokens, at));
     }
-    Ok(Screened { source: rewrite(&tokens), traps })
+    Ok(Screened { source: rewrite(&tokens, parts), traps })
 }
 
 fn check_shape(tokens: &Tokens<'_>) -> Result<(), String> {
@@ -141,7 +115,7 @@ fn check_name(tokens: &Tokens<'_>, at: usize, dialect: Dialect) -> Result<(), Re
         };
     }
     let own = if dialect == Dialect::Rule { RULE_VARIABLES } else { &[] };
-    if name == "retries" && compared_with_number(tokens, at) {
+    if name == "retries" && tokens.is_compared_with_number(at) {
         return Err(Refusal::Broken("compares retries, which is text, with a number; write asInt(retries)".into()));
     }
     if name == "retries" || name.split('.').next() == Some("lastRetry") || own.contains(&name) {
@@ -152,7 +126,7 @@ fn check_name(tokens: &Tokens<'_>, at: usize, dialect: Dialect) -> Result<(), Re
 }
 
 /// A pattern must be a literal, so that it is checked and compiled once.
-fn check_pattern(tokens: &Tokens<'_>, at: usize) -> Result<(), Refusal> {
+fn translate_pattern(tokens: &Tokens<'_>, at: usize, parts: &mut [String]) -> Result<(), Refusal> {
     let offset = match tokens.text(at, 0) {
         "matches" => 1,
         "sprig.regexMatch" => 2,
@@ -162,84 +136,47 @@ fn check_pattern(tokens: &Tokens<'_>, at: usize) -> Result<(), Refusal> {
         return Err(Refusal::Unsupported("builds a pattern as it runs; write the pattern as one quoted string".into()));
     }
     match contained(|| expr::eval(tokens.text(at, offset), &expr::Context::default())) {
-        Ok(expr::Value::String(source)) => pattern(&source).map(drop).map_err(|problem| match () {
-            _ if problem.contains("no valid") => Refusal::Broken(format!("has a part that {problem}")),
-            _ => Refusal::Unsupported(format!("has a part that {problem}")),
-        }),
+        Ok(expr::Value::String(source)) => {
+            parts[at + offset.unsigned_abs()] = serde_json::Value::from(pattern(&source)?.as_str()).to_string();
+            Ok(())
+        }
         _ => Err(Refusal::Broken(
             r"has a pattern with a bad escape; inside quotes write \\d for \d, or use backticks".into(),
         )),
     }
 }
 
-fn compared_with_number(tokens: &Tokens<'_>, at: usize) -> bool {
-    let compares =
-        |offset| matches!(tokens.text(at, offset), "==" | "!=") || ORDERINGS.contains(&tokens.text(at, offset));
-    let number = |offset| tokens.is(at, offset, Kind::Number) || (offset > 0 && tokens.text(at, offset) == "-");
-    (compares(1) && number(2)) || (compares(-1) && number(-2))
-}
-
-fn trap(tokens: &Tokens<'_>, at: usize) -> Option<String> {
-    let name = tokens.text(at, 0);
-    let list = if tokens.text(at, 1) == "not" { 2 } else { 1 };
-    let listed = |kind| {
-        tokens.text(at, list) == "in"
-            && (tokens.is(at, list + 1, kind) || (tokens.text(at, list + 1) == "[" && tokens.is(at, list + 2, kind)))
-    };
-    let equals_text = matches!(tokens.text(at, 1), "==" | "!=") && tokens.is(at, 2, Kind::Text);
-    if matches!(name, "exitCode" | "failures" | "seconds")
-        && tokens.text(at, -1) != "."
-        && (equals_text || listed(Kind::Text))
-    {
-        return Some(format!("{name} is a number, so it never equals text; drop the quotes"));
-    }
-    if !name.starts_with("lastRetry.") && name != "retries" {
-        return None;
-    }
-    let ordered = ORDERINGS.contains(&tokens.text(at, 1));
-    Some(match () {
-        _ if name != "retries" && !LAST_RETRY.contains(&name) => {
-            format!("{name} does not exist, so it is always nil; {}", suggest(name, LAST_RETRY))
-        }
-        _ if ordered && tokens.is(at, 2, Kind::Text) => {
-            format!("{name} is text, so it is ordered by spelling; write asInt({name})")
-        }
-        _ if ordered && compared_with_number(tokens, at) => {
-            format!("{name} is text, so ordering it with a number always fails; write asInt({name})")
-        }
-        _ if compared_with_number(tokens, at) || listed(Kind::Number) => {
-            format!("{name} is text, so it never equals a number; write asInt({name})")
-        }
-        _ if name == "lastRetry.status"
-            && equals_text
-            && !matches!(tokens.text(at, 2).trim_matches(['"', '\'', '`']), "Failed" | "Error") =>
-        {
-            format!("{name} is only ever \"Failed\" or \"Error\"; compare it with one of those")
-        }
-        _ => return None,
-    })
-}
-
-/// Writes `a not contains b` as `a contains b == false`, `sprig.regexMatch(p, s)` as `((s) matches p)` and `sprig.f`
-/// as `sprig_f`.
-fn rewrite(tokens: &Tokens<'_>) -> String {
-    let mut parts: Vec<String> = tokens.0.iter().map(|token| token.text.to_owned()).chain([String::new()]).collect();
+/// Writes what the crate's grammar lacks in terms of what it has. `parts` is the tokens' text, and one more at the end.
+fn rewrite(tokens: &Tokens<'_>, mut parts: Vec<String>) -> String {
+    let operand_end =
+        |start| tokens.seek(start, |text| text != "(" && (BOUNDARIES.contains(&text) || ORDERINGS.contains(&text)));
     for (at, token) in tokens.0.iter().enumerate() {
         match token.text {
+            // `a not contains b` is `a contains b == false`.
             "not" if TEXT_OPERATORS.contains(&tokens.text(at, 1)) => {
-                let end = tokens.seek(at + 2, |text| text != "(" && BOUNDARIES.contains(&text));
                 parts[at].clear();
-                parts[end].insert_str(0, "== false ");
+                parts[operand_end(at + 2)].insert_str(0, "== false ");
             }
+            "!" | "not" if matches!(tokens.text(at, 1), "!" | "not") && !parts[at].is_empty() => {
+                parts[at..at + 2].fill(String::new())
+            }
+            // `sprig.regexMatch(p, s)` is `((s) matches p)`.
             "sprig.regexMatch" if tokens.text(at, 3) == "," => {
-                let end = tokens.seek(at + 2, |text| text == ")");
+                let pattern = std::mem::take(&mut parts[at + 2]);
                 parts[at] = "(".into();
-                parts[at + 2].clear();
                 parts[at + 3].clear();
-                parts[end] += &format!(" matches {})", tokens.text(at, 2));
+                parts[tokens.seek(at + 2, |text| text == ")")] += &format!(" matches {pattern})");
             }
             name if name.starts_with("sprig.") => parts[at] = parts[at].replace('.', "_"),
             _ => {}
+        }
+    }
+    // `a < b < c` is `a < b && b < c`. Each `b` is copied from before any of this, so that the text stays small.
+    let plain = parts.clone();
+    for at in (0..tokens.0.len()).filter(|at| ORDERINGS.contains(&tokens.text(*at, 0))) {
+        let end = operand_end(at + 1);
+        if ORDERINGS.contains(&tokens.text(end, 0)) {
+            parts[end].insert_str(0, &format!("&& {} ", plain[at + 1..end].join(" ")));
         }
     }
     parts.join(" ")

@@ -15,6 +15,41 @@ pub(super) struct Token<'a> {
     pub text: &'a str,
 }
 
+pub(super) struct Tokens<'a>(pub Vec<Token<'a>>);
+
+impl<'a> Tokens<'a> {
+    /// The text `offset` tokens from `at`; empty beyond either end.
+    pub(super) fn text(&self, at: usize, offset: isize) -> &'a str {
+        self.get(at, offset).map_or("", |token| token.text)
+    }
+
+    pub(super) fn is(&self, at: usize, offset: isize, kind: Kind) -> bool {
+        self.get(at, offset).is_some_and(|token| token.kind == kind)
+    }
+
+    fn get(&self, at: usize, offset: isize) -> Option<&Token<'a>> {
+        self.0.get(at.checked_add_signed(offset)?)
+    }
+
+    /// The first token from `start` on that is outside all brackets opened since, and that `stops` accepts.
+    pub(super) fn seek(&self, start: usize, stops: impl Fn(&str) -> bool) -> usize {
+        let mut depth = 0usize;
+        let found = self.0.iter().enumerate().skip(start).find(|(_, token)| {
+            let stop = depth == 0 && stops(token.text);
+            depth = (depth + usize::from(matches!(token.text, "(" | "[")))
+                .saturating_sub(usize::from(matches!(token.text, ")" | "]")));
+            stop
+        });
+        found.map_or(self.0.len(), |(at, _)| at)
+    }
+
+    pub(super) fn is_compared_with_number(&self, at: usize) -> bool {
+        let compares = |offset| matches!(self.text(at, offset), "==" | "!=" | "<" | ">" | "<=" | ">=");
+        let number = |offset| self.is(at, offset, Kind::Number) || (offset > 0 && self.text(at, offset) == "-");
+        (compares(1) && number(2)) || (compares(-1) && number(-2))
+    }
+}
+
 const PAIRS: [&str; 11] = ["..", "==", "!=", "<=", ">=", "&&", "||", "**", "??", "?.", "/*"];
 
 pub(super) fn tokens(source: &str) -> Vec<Token<'_>> {
