@@ -28,6 +28,10 @@ CREATE TABLE attempts (
 
 CREATE INDEX attempts_by_time ON attempts (stored_at);
 
+-- Ranks hosts and workloads without a second pass over the table. The limit on names keeps an entry small enough.
+CREATE INDEX failures_by_time ON attempts (stored_at)
+INCLUDE (ended_at, kind, run_ms, superseded, cluster, namespace, workload, host) WHERE (kind & 31) <> 0;
+
 -- A corrected row keeps its slot, so that a slow writer cannot take it again.
 CREATE FUNCTION supersede_attempt() RETURNS TRIGGER LANGUAGE plpgsql AS $$
 BEGIN

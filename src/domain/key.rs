@@ -7,8 +7,9 @@ use super::Invalid;
 /// A digest of names: short enough to index, whatever their length. It is stored, so its recipe is fixed.
 pub type Id = [u8; 16];
 
-pub const MAX_NAME_BYTES: usize = 1024;
-const MAX_NODE_BYTES: usize = 4096;
+/// Four names must fit in one entry of a Postgres index.
+pub const MAX_NAME_BYTES: usize = 512;
+const MAX_PATH_BYTES: usize = 4096;
 
 /// A step of a workflow.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -25,7 +26,7 @@ impl NodeKey {
         if self.node.is_empty() {
             return Err(Invalid::new("node", "is empty; give the step's path, without attempt numbers"));
         }
-        check_text("node", &self.node, MAX_NODE_BYTES)
+        check_text("node", &self.node, MAX_PATH_BYTES)
     }
 
     pub fn validate_workflow(&self) -> Result<(), Invalid> {
@@ -34,7 +35,7 @@ impl NodeKey {
         }
         check_name("cluster", &self.cluster)?;
         check_name("namespace", &self.namespace)?;
-        check_name("workflow", &self.workflow)
+        check_text("workflow", &self.workflow, MAX_PATH_BYTES)
     }
 
     pub fn workflow_id(&self) -> Id {

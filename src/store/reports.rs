@@ -132,6 +132,8 @@ impl Store {
                 time: time_of(ended_at),
             })
         };
-        Ok(rows.into_iter().filter_map(step).collect())
+        let mut steps: Vec<_> = rows.into_iter().filter_map(step).collect();
+        steps.sort_by_key(|step| std::cmp::Reverse(step.time));
+        Ok(steps)
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
+use compact_str::CompactString;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -17,9 +18,9 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// A string, number or boolean, as text.
+/// A string, number or boolean, as text. Most are short enough to need no allocation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Scalar(pub Box<str>);
+pub struct Scalar(pub CompactString);
 
 impl Deref for Scalar {
     type Target = str;
@@ -77,7 +78,7 @@ impl<'de> Deserialize<'de> for Scalar {
 
 /// Labels, annotations or resource amounts. A sorted list, since a tree for each of 15,000 hosts costs far more.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct StringMap(Vec<(Box<str>, Box<str>)>);
+pub struct StringMap(Vec<(CompactString, CompactString)>);
 
 impl StringMap {
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -117,9 +118,10 @@ impl StringMap {
     }
 }
 
-impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for StringMap {
+impl<K: Into<CompactString>, V: Into<CompactString>> FromIterator<(K, V)> for StringMap {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut pairs: Vec<(Box<str>, Box<str>)> = pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        let mut pairs: Vec<(CompactString, CompactString)> =
+            pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
         // The last of two equal keys wins, as in Go.
         pairs.reverse();
         pairs.sort_by(|a, b| a.0.cmp(&b.0));
@@ -147,7 +149,7 @@ impl<'de> Deserialize<'de> for StringMap {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<StringMap, A::Error> {
-                std::iter::from_fn(|| map.next_entry::<Box<str>, Scalar>().transpose())
+                std::iter::from_fn(|| map.next_entry::<CompactString, Scalar>().transpose())
                     .map(|entry| entry.map(|(key, value)| (key, value.0)))
                     .collect()
             }

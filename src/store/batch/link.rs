@@ -13,6 +13,24 @@ pub(super) enum Link {
     Sqlite(SqliteConnection),
 }
 
+/// Evaluates to the node's id if the row's slot was free.
+macro_rules! insert_one {
+    ($row:expr, $connection:expr) => {{
+        let sql = concat!(
+            "INSERT INTO attempts (",
+            columns!(),
+            ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) \
+             ON CONFLICT DO NOTHING"
+        );
+        let row: &NewRow<'_> = $row;
+        let query = sqlx::query(sql).bind(&row.ids.0[..]).bind(&row.ids.1[..]);
+        let query = row.times().into_iter().fold(query, |query, time| query.bind(time));
+        let query = row.numbers().into_iter().fold(query, |query, number| query.bind(number));
+        let query = row.texts().into_iter().fold(query, |query, text| query.bind(text));
+        (query.execute($connection).await?.rows_affected() > 0).then(|| row.ids.1.to_vec())
+    }};
+}
+
 impl Link {
     pub(super) async fn open(database: &Database) -> Result<Self, sqlx::Error> {
         Ok(match database {
@@ -60,6 +78,10 @@ impl Link {
     /// Commits the rows whose slots are free, and returns their nodes' ids.
     pub(super) async fn append(&mut self, rows: &[NewRow<'_>]) -> Result<HashSet<Vec<u8>>, sqlx::Error> {
         match self {
+            // Setting up seventeen arrays takes Postgres longer than inserting one row.
+            Self::Postgres(connection) if rows.len() == 1 => {
+                Ok(insert_one!(&rows[0], &mut **connection).into_iter().collect())
+            }
             Self::Postgres(connection) => {
                 let sql = concat!(
                     "INSERT INTO attempts (",
@@ -82,20 +104,9 @@ impl Link {
                 Ok(query.fetch_all(&mut **connection).await?.into_iter().collect())
             }
             Self::Sqlite(connection) => {
-                let sql = concat!(
-                    "INSERT INTO attempts (",
-                    columns!(),
-                    ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-                );
                 let (mut transaction, mut written) = (connection.begin_with("BEGIN IMMEDIATE").await?, HashSet::new());
                 for row in rows {
-                    let query = sqlx::query(sql).bind(&row.ids.0[..]).bind(&row.ids.1[..]);
-                    let query = row.times().into_iter().fold(query, |query, time| query.bind(time));
-                    let query = row.numbers().into_iter().fold(query, |query, number| query.bind(number));
-                    let query = row.texts().into_iter().fold(query, |query, text| query.bind(text));
-                    if query.execute(&mut *transaction).await?.rows_affected() > 0 {
-                        written.insert(row.ids.1.to_vec());
-                    }
+                    written.extend(insert_one!(row, &mut *transaction));
                 }
                 transaction.commit().await?;
                 Ok(written)

@@ -32,8 +32,9 @@ pub(super) struct Writers {
 struct Job {
     ids: Ids,
     report: Arc<Report>,
-    /// A first attempt seldom has a history, and if it has, its insert finds the slot taken. That saves the read.
-    may_skip_read: bool,
+    /// The decision on an empty history. A first attempt seldom has another, and if it has, its insert finds the slot
+    /// taken. That saves the read.
+    presumed: Option<Decision>,
     reply: oneshot::Sender<Result<Decision, StoreError>>,
 }
 
@@ -48,7 +49,10 @@ impl Store {
         let (ids, (reply, answer)) = (row::ids(&report.key), oneshot::channel());
         // One node always goes to one writer, so that a replica does not race itself.
         let queue = &self.writers.queues[usize::from(ids.1[0]) % self.writers.queues.len()];
-        let job = Job { ids, may_skip_read: report.attempt.unwrap_or(0) == 0, report, reply };
+        let presumed = (report.attempt.unwrap_or(0) == 0).then(|| decide(&report, &History::default()));
+        // Kept here too, so that the writer, which every call waits for, does not have to free it.
+        let job =
+            Job { ids, presumed: presumed.filter(|decision| decision.must_store), report: Arc::clone(&report), reply };
         queue.try_send(job).map_err(|_| StoreError::Unavailable("too many writes are waiting".into()))?;
         timeout(CALL_DEADLINE, answer).await?.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))?
     }
@@ -78,12 +82,22 @@ impl Writers {
 
 impl Writer {
     async fn run(mut self, mut queue: mpsc::Receiver<Job>, stop: CancellationToken) {
-        let mut jobs = Vec::new();
+        let (mut jobs, mut is_busy) = (Vec::new(), false);
         while !jobs.is_empty()
             || stop.run_until_cancelled(queue.recv_many(&mut jobs, MAX_BATCH)).await.is_some_and(|count| count > 0)
         {
-            let room = MAX_BATCH.saturating_sub(jobs.len());
-            jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(room));
+            // Under load, calls that are already being parsed may join: a commit costs as much as ten rows.
+            while jobs.len() < MAX_BATCH {
+                if is_busy {
+                    tokio::task::yield_now().await;
+                }
+                let before = jobs.len();
+                jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(MAX_BATCH - before));
+                if jobs.len() == before {
+                    break;
+                }
+            }
+            is_busy = jobs.len() > 1;
             jobs.retain(|job| !job.reply.is_closed());
             self.serve(&mut jobs).await;
         }
@@ -138,7 +152,7 @@ impl Writer {
 type Histories = HashMap<Ids, Result<History, StoreError>>;
 
 async fn read(link: &mut Link, jobs: &[Job]) -> Result<Histories, sqlx::Error> {
-    let mut nodes: Vec<_> = jobs.iter().filter(|job| !job.may_skip_read).map(|job| job.ids).collect();
+    let mut nodes: Vec<_> = jobs.iter().filter(|job| job.presumed.is_none()).map(|job| job.ids).collect();
     nodes.sort_unstable();
     nodes.dedup();
     let mut records = HashMap::<Vec<u8>, Vec<String>>::new();
@@ -154,15 +168,15 @@ async fn write(link: &mut Link, jobs: &mut Vec<Job>, histories: &Histories) -> R
     let mut writes = BTreeMap::<Ids, (usize, Decision)>::new();
     let mut answers: Vec<Option<Result<Decision, StoreError>>> = vec![None; jobs.len()];
     for (at, job) in jobs.iter_mut().enumerate() {
-        job.may_skip_read = false;
+        let presumed = job.presumed.take();
         if writes.contains_key(&job.ids) {
             continue;
         }
-        let known = histories.get(&job.ids);
-        match known.unwrap_or(&Ok(History::default())).as_ref().map(|history| decide(&job.report, history)) {
-            Ok(decision) if decision.must_store => drop(writes.insert(job.ids, (at, decision))),
-            Ok(_) if known.is_none() => {}
-            answer => answers[at] = Some(answer.map_err(Clone::clone)),
+        let read =
+            histories.get(&job.ids).map(|history| Ok(decide(&job.report, history.as_ref().map_err(Clone::clone)?)));
+        match read.or(presumed.map(Ok)) {
+            Some(Ok(decision)) if decision.must_store => drop(writes.insert(job.ids, (at, decision))),
+            answer => answers[at] = answer,
         }
     }
     if !writes.is_empty() {

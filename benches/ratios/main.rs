@@ -1,0 +1,101 @@
+//! Each speed beside its baseline in one run, and memory beside its bound. `scripts/bench` starts what this needs.
+
+mod memory;
+mod noop;
+mod objects;
+mod placement;
+mod process;
+mod throughput;
+
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+/// The same as the server's, so that the no-op baseline is not handicapped.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Clone, Copy)]
+struct Effort {
+    run: Duration,
+    rounds: usize,
+    stored_attempts: i32,
+}
+
+#[derive(Default)]
+struct Results {
+    speeds: Vec<String>,
+    sizes: Vec<String>,
+    ratios: Map<String, Value>,
+}
+
+impl Results {
+    fn at_least(&mut self, key: &str, over: f64, under: f64, unit: &str, target: f64) {
+        self.ratio(key, over, under, unit, format!("at least {target}"), over / under >= target);
+    }
+
+    fn at_most(&mut self, key: &str, over: f64, under: f64, unit: &str, target: f64) {
+        self.ratio(key, over, under, unit, format!("at most {target}"), over / under <= target);
+    }
+
+    fn ratio(&mut self, key: &str, over: f64, under: f64, unit: &str, target: String, is_met: bool) {
+        self.ratios.insert(key.into(), ((over / under * 1e3).round() / 1e3).into());
+        self.speeds.push(format!(
+            "| `{key}` | {} | {target}{} |",
+            figures(over, under, unit),
+            if is_met { "" } else { ", MISSED" }
+        ));
+    }
+
+    fn note(&mut self, what: &str, over: f64, under: f64, unit: &str) {
+        self.speeds.push(format!("| {what} | {} | |", figures(over, under, unit)));
+    }
+
+    fn megabytes(&mut self, what: &str, size: f64, bound: f64) {
+        self.sizes.push(format!("| {what} | {size:.0} | {bound}{} |", if size < bound { "" } else { ", MISSED" }));
+    }
+}
+
+fn figures(over: f64, under: f64, unit: &str) -> String {
+    let shown = |figure: f64| format!("{figure:.*}{unit}", usize::from(figure < 100.0));
+    format!("{} | {} | {:.2}", shown(over), shown(under), over / under)
+}
+
+fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures.get(figures.len() / 2).copied().unwrap_or(f64::NAN)
+}
+
+#[tokio::main]
+async fn main() {
+    let has = |flag: &str| std::env::args().any(|argument| argument == flag);
+    if has("--noop-server") {
+        return noop::serve().await;
+    }
+    let setting = |name: &str| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run scripts/bench"));
+    let (postgres, mut results) = (setting("BENCH_POSTGRES"), Results::default());
+    let effort = match has("--quick") {
+        true => Effort { run: Duration::from_secs(1), rounds: 3, stored_attempts: 100_000 },
+        false => Effort { run: Duration::from_secs(4), rounds: 5, stored_attempts: 1_000_000 },
+    };
+    if let Ok(lab) = std::env::var("BENCH_LAB") {
+        placement::create_hosts().await;
+        placement::against_the_scheduler(
+            std::fs::read_to_string(format!("{lab}/scheduler.url")).unwrap().trim(),
+            &mut results,
+        )
+        .await;
+        // An idle control plane would still take its share of the cores.
+        assert!(Command::new("scripts/kube-lab").args(["down", &lab]).status().unwrap().success());
+    }
+    throughput::Rig::new(&postgres, effort, &mut results).await.measure(effort, &mut results).await;
+    placement::against_a_small_cluster(&format!("{postgres}/empty"), &mut results).await;
+    if !has("--quick") {
+        memory::watcher(&format!("{postgres}/empty"), &mut results).await;
+        memory::explain(&mut results);
+    }
+    println!("| Key | Over | Under | Ratio | Target |\n|---|--:|--:|--:|---|\n{}\n", results.speeds.join("\n"));
+    println!("| Memory | MB | Bound |\n|---|--:|---|\n{}\n", results.sizes.join("\n"));
+    println!("{}", Value::Object(results.ratios));
+}

@@ -1,0 +1,79 @@
+//! The servers that a benchmark starts.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use serde_json::Value;
+use tonic::transport::Channel;
+
+pub struct Process {
+    child: Child,
+    lines: Receiver<Value>,
+    address: String,
+}
+
+pub fn retryd() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_retryd"))
+}
+
+impl Process {
+    pub fn serve(database: &str, change: impl FnOnce(&mut Command) -> &mut Command) -> Self {
+        Self::start(change(retryd().args([
+            "serve",
+            "--listen=127.0.0.1:0",
+            "--log-format=json",
+            "--database",
+            database,
+        ])))
+    }
+
+    /// The command must log its address as retryd does.
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let (log, (sender, lines)) = (BufReader::new(child.stderr.take().unwrap()), channel());
+        std::thread::spawn(move || {
+            log.lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap_or_default()))
+        });
+        let mut process = Self { child, lines, address: String::new() };
+        process.address = process.await_log("listening")["address"].as_str().unwrap().into();
+        process
+    }
+
+    pub fn await_log(&self, message: &str) -> Value {
+        std::iter::repeat_with(|| self.lines.recv_timeout(Duration::from_secs(120)).unwrap())
+            .find(|line| line["message"] == message)
+            .unwrap()
+    }
+
+    pub async fn channel(&self) -> Channel {
+        Channel::from_shared(format!("http://{}", self.address)).unwrap().connect().await.unwrap()
+    }
+
+    pub fn resident_mb(&self) -> f64 {
+        megabytes(self.child.id(), "VmRSS").unwrap()
+    }
+
+    pub fn peak_mb(&self) -> f64 {
+        megabytes(self.child.id(), "VmHWM").unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+pub fn megabytes(pid: u32, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    Some(
+        status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().nth(1)?.parse::<f64>().ok()?
+            * 1024.0
+            / 1e6,
+    )
+}

@@ -1,0 +1,158 @@
+//! retryd's own domain code, on the simulation's clock.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use retryd::internals::domain::classify::{Evidence, Outcome};
+use retryd::internals::domain::decide::{Report, decide};
+use retryd::internals::domain::fleet::{Enforcement, Ledger, Thresholds, Throttle, Window, accuse};
+use retryd::internals::domain::history::History;
+use retryd::internals::domain::object::{Host, Pod, View};
+use retryd::internals::domain::placement::{Contents, Inventory, Wishes, steer};
+use retryd::internals::domain::policy::Policy;
+use retryd::internals::domain::time::{after, before};
+use retryd::internals::domain::{NodeKey, Verdict};
+use serde_json::json;
+
+use crate::world::{Ending, Placement, Step, Strategy, World};
+
+#[derive(Default)]
+pub struct Retryd {
+    thresholds: Thresholds,
+    throttle: Option<Throttle>,
+    histories: HashMap<usize, History>,
+    /// When each workload's bucket is full; the store keeps this in the server.
+    buckets: HashMap<usize, Timestamp>,
+    inventory: (Vec<usize>, Inventory),
+    window: Window,
+    ledger: Ledger,
+    has_news: bool,
+}
+
+fn time(seconds: u64) -> Timestamp {
+    after(Timestamp::UNIX_EPOCH, Duration::from_secs(1_800_000_000 + seconds))
+}
+
+fn key(step: &Step) -> NodeKey {
+    NodeKey {
+        namespace: format!("team-{}", step.workload % 3),
+        workflow: step.id.to_string(),
+        node: "step".into(),
+        ..NodeKey::default()
+    }
+}
+
+fn numbers(names: &[String]) -> Vec<usize> {
+    names.iter().filter_map(|name| name.parse().ok()).collect()
+}
+
+impl Retryd {
+    pub fn new(thresholds: Thresholds, throttles: bool) -> Self {
+        Self { thresholds, throttle: throttles.then(Throttle::default), ..Self::default() }
+    }
+
+    fn follow(&mut self, world: &World) {
+        if !world.hosts().eq(self.inventory.0.iter().copied()) {
+            let ready = json!({"allocatable": {"pods": "4"}, "conditions": [{"type": "Ready", "status": "True"}]});
+            let host = |id: usize| {
+                Host::from_json(&json!({"metadata": {"name": id.to_string()}, "status": ready}))
+                    .unwrap()
+                    .admitted()
+                    .unwrap()
+            };
+            self.inventory = (
+                world.hosts().collect(),
+                Inventory::new(Contents { hosts: world.hosts().map(host).collect(), ..Contents::default() }).unwrap(),
+            );
+        }
+    }
+
+    fn throttle_wait(&mut self, report: &Report, history: &History, workload: usize) -> Duration {
+        let Some(throttle) = self.throttle else { return Duration::ZERO };
+        let (attempt, now) = (decide(report, history).attempt, report.recorded_time);
+        let (full_at, draw) = (self.buckets.entry(workload).or_default(), report.key.draw(0, attempt.number));
+        match (attempt.answer.verdict, attempt.cause()) {
+            (Verdict::Retry, Some(cause)) => Throttle::exemption(cause, draw).unwrap_or_else(|| {
+                let taken =
+                    Some(after(now.max(*full_at), throttle.interval)).filter(|then| *then <= throttle.latest_full(now));
+                *full_at = taken.unwrap_or(*full_at);
+                throttle.wait(taken, now, draw)
+            }),
+            (Verdict::Succeeded, _) => {
+                *full_at = before(*full_at, throttle.refund());
+                Duration::ZERO
+            }
+            _ => Duration::ZERO,
+        }
+    }
+}
+
+impl Strategy for Retryd {
+    fn place(&mut self, step: &Step, world: &World) -> Placement {
+        self.follow(world);
+        let inventory = Some(&self.inventory.1);
+        let quarantined =
+            self.ledger.quarantined(&key(step).namespace, Enforcement::Enforce, inventory, time(world.now));
+        let history = self.histories.entry(step.id).or_default();
+        let steering = steer(
+            Some(&Pod::default()),
+            Wishes {
+                policy: &Policy::default(),
+                history,
+                tried_hosts: &[],
+                quarantined: &quarantined,
+                inventory,
+                admitted: true,
+            },
+        );
+        let patience = (!steering.excluded_hosts.is_empty()).then_some(300);
+        Placement { excluded: numbers(&steering.excluded_hosts), avoided: numbers(&steering.avoided_hosts), patience }
+    }
+
+    fn ended(&mut self, step: &Step, host: Option<usize>, ending: Ending, started: u64, world: &World) -> Option<u64> {
+        let (exit_code, reason) = match ending {
+            Ending::Success => (Some(0), ""),
+            Ending::Error => (Some(1), "Error"),
+            Ending::Reclaimed => (None, "Terminated"),
+            Ending::Unscheduled => (None, "Unschedulable"),
+        };
+        let host = host.map(|host| host.to_string()).unwrap_or_default();
+        let outcome =
+            Outcome { host, exit_code, reason: reason.into(), start_time: Some(time(started)), ..Outcome::default() };
+        let mut report = Report {
+            key: key(step),
+            attempt: Some(step.failures.len() as u32),
+            workload: step.workload.to_string(),
+            evidence: Evidence { outcome, now: time(world.now), ..Evidence::default() },
+            recorded_time: time(world.now),
+            ..Report::default()
+        };
+        let mut history = self.histories.remove(&step.id).unwrap_or_default();
+        report.throttle_wait = self.throttle_wait(&report, &history, step.workload);
+        let attempt = decide(&report, &history).attempt;
+        self.window.add_attempt(&report.key, &attempt);
+        self.has_news = true;
+        let wait = attempt.answer.failure.as_ref()?.retry_after?;
+        history.push(attempt);
+        self.histories.insert(step.id, history);
+        Some(wait.as_secs_f64().ceil() as u64)
+    }
+
+    fn newly_blamed(&mut self, world: &World) -> Vec<usize> {
+        if !std::mem::take(&mut self.has_news) {
+            return Vec::new();
+        }
+        let (now, inventory) = (time(world.now), Some(&self.inventory.1));
+        self.window.expire(now);
+        self.ledger.tidy(inventory, now);
+        for accusation in accuse(&self.window, &self.ledger, self.thresholds, now) {
+            self.ledger.convict(accusation, inventory, self.window.host_count(), now);
+        }
+        self.ledger
+            .marks(inventory, now)
+            .filter(|(_, mark)| mark.since == now)
+            .filter_map(|(host, _)| host.parse().ok())
+            .collect()
+    }
+}

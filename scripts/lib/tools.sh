@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# Finds or installs the programs that the tests and benchmarks need. Sourced, from the repository's root.
+
+TOOLS=${RETRYD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/retryd}
+# Last, so that a program which is already installed wins.
+PATH=$PATH:$TOOLS/conda/bin:$TOOLS/python/bin
+
+die() { echo "$0: $*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+# conda PREFIX PACKAGE...
+conda_install() {
+  local prefix=$1 verb=create
+  shift
+  has micromamba || die "install micromamba (https://mamba.readthedocs.io), or else these programs: $*"
+  [[ ! -d $prefix/conda-meta ]] || verb=install
+  echo "Installing $*" >&2
+  micromamba "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+}
+
+apt_install() {
+  local sudo=()
+  has apt-get || die "install these packages, then run this again: $*"
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing $*" >&2
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# need PROGRAM[:PACKAGE]...
+need() {
+  local entry missing=()
+  for entry; do has "${entry%%:*}" || missing+=("${entry##*:}"); done
+  ((${#missing[@]} == 0)) || conda_install "$TOOLS/conda" "${missing[@]}"
+}
+
+# Always its own, since the recorded cases are of this version.
+need_kubernetes() {
+  export KUBE_LAB_BIN=${KUBE_LAB_BIN:-$TOOLS/kubernetes/bin}
+  [[ -x $KUBE_LAB_BIN/kube-apiserver ]] || conda_install "$TOOLS/kubernetes" kubernetes-server=1.34 kubernetes-client=1.34 etcd
+  need curl openssl
+}
+
+need_postgres() {
+  local folder
+  if ! has initdb && ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
+    if has apt-get && ((EUID == 0)); then apt_install postgresql; else need initdb:postgresql; fi
+  fi
+  # Debian keeps the server's programs off the PATH.
+  for folder in /usr/lib/postgresql/*/bin; do [[ ! -x $folder/initdb ]] || PATH=$folder:$PATH; done
+}
+
+need_python() {
+  cmp -s tests/requirements.txt "$TOOLS/python/requirements.txt" && return
+  python3 -m venv --clear "$TOOLS/python"
+  "$TOOLS/python/bin/pip" install --quiet --disable-pip-version-check --requirement tests/requirements.txt
+  cp tests/requirements.txt "$TOOLS/python/"
+}
+
+# conda-forge's Prometheus has no promtool. Debian's is unpacked, since installing it would start a server.
+need_promtool() {
+  PATH=$PATH:$TOOLS/prometheus/usr/bin
+  has promtool && return
+  has apt-get || die "install promtool, which comes with Prometheus"
+  ((EUID != 0)) || apt-get update -qq >&2
+  mkdir -p "$TOOLS/prometheus"
+  (
+    cd "$TOOLS/prometheus" || exit
+    apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus
+    dpkg --extract ./*.deb . && rm ./*.deb
+  )
+}
