@@ -26,10 +26,15 @@ pub fn read_objects<T: From<Value>>(input: impl Read) -> anyhow::Result<Vec<T>> 
     if matches!(start.split_whitespace().next(), Some("NAME" | "NAMESPACE")) {
         bail!("this is a table from `kubectl get`; {RIGHT_COMMAND}");
     }
-    let mut input = BufReader::with_capacity(1 << 16, Cursor::new(head).chain(input));
+    let mut input = Cursor::new(head).chain(input);
     let mut objects = Vec::new();
     if is_json(&start) {
-        for document in serde_json::Deserializer::from_reader(input).into_iter::<Objects<T>>() {
+        for document in serde_json::Deserializer::from_reader(BufReader::with_capacity(
+            1 << 16,
+            WithoutSeparators { input, at_line_start: false },
+        ))
+        .into_iter::<Objects<T>>()
+        {
             objects.append(
                 &mut document.map_err(|error| anyhow!("is not valid JSON: {}", excerpt(&error.to_string())))?.0,
             );
@@ -63,6 +68,25 @@ fn unbounded_yaml() -> serde_saphyr::Options {
         (budget.max_documents, budget.max_total_scalar_bytes) = (usize::MAX, usize::MAX);
     }
     options
+}
+
+/// Blanks the `---` that people put between JSON documents. No line of a Kubernetes object's JSON starts with a dash.
+struct WithoutSeparators<R> {
+    input: R,
+    at_line_start: bool,
+}
+
+impl<R: Read> Read for WithoutSeparators<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        for byte in &mut buffer[..length] {
+            match *byte {
+                b'-' if self.at_line_start => *byte = b' ',
+                other => self.at_line_start = other == b'\n',
+            }
+        }
+        Ok(length)
+    }
 }
 
 struct Objects<T>(Vec<T>);
