@@ -1,0 +1,134 @@
+{{- if not (or .Values.tokensSecret (and .Values.tls.secret .Values.tls.mutual) .Values.allowUnauthenticated) }}
+{{- fail "nothing authenticates callers; set tokensSecret, tls.mutual or allowUnauthenticated" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "retryd.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "retryd.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "retryd.selector" . | nindent 8 }}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8080"
+        prometheus.io/scheme: {{ if .Values.tls.secret }}https{{ else }}http{{ end }}
+    spec:
+      serviceAccountName: {{ include "retryd.name" . }}
+      automountServiceAccountToken: {{ .Values.watch.enabled }}
+      # A Service named retryd would otherwise put RETRYD_… variables in the environment.
+      enableServiceLinks: false
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . }}
+      {{- end }}
+      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+        {{- range .Values.tolerations }}
+        - {{ toJson . }}
+        {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "retryd.selector" . | nindent 14 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: retryd
+          image: {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+          args:
+            - serve
+            - --listen=0.0.0.0:50051
+            - --health-listen=0.0.0.0:50052
+            - --http-listen=0.0.0.0:8080
+            - --log-format=json
+            - --drain-delay=5s
+            - --policies=/etc/retryd/policies/policies.yaml
+            - --quarantine={{ .Values.quarantine | default "off" }}
+            - --retention={{ .Values.retention }}
+            - {{ printf "--cluster=%s" .Values.cluster | quote }}
+            {{- if .Values.tokensSecret }}
+            - --tokens=/etc/retryd/tokens/tokens.yaml
+            {{- end }}
+            {{- if .Values.allowUnauthenticated }}
+            - --allow-unauthenticated
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - --tls-cert=/etc/retryd/tls/tls.crt
+            - --tls-key=/etc/retryd/tls/tls.key
+            {{- if .Values.tls.mutual }}
+            - --tls-client-ca=/etc/retryd/tls/ca.crt
+            {{- end }}
+            {{- end }}
+            {{- if .Values.watch.enabled }}
+            - --watch
+            {{- if .Values.watch.deleteStrandedPods }}
+            - --delete-stranded-pods
+            {{- end }}
+            {{- end }}
+            {{- if .Values.webhook.enabled }}
+            - --webhook-listen=0.0.0.0:8443
+            - --webhook-cert=/etc/retryd/webhook/tls.crt
+            - --webhook-key=/etc/retryd/webhook/tls.key
+            - --webhook-mode={{ .Values.webhook.mode }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: DATABASE_URL
+              valueFrom:
+                secretKeyRef: {name: {{ .Values.databaseSecret }}, key: url}
+          ports:
+            - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 8080}
+            {{- if .Values.webhook.enabled }}
+            - {name: webhook, containerPort: 8443}
+            {{- end }}
+          startupProbe:
+            grpc: {port: 50052, service: liveness}
+            periodSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            grpc: {port: 50052}
+            periodSeconds: 2
+          # Not the database's health: a restart would not bring that back.
+          livenessProbe:
+            grpc: {port: 50052, service: liveness}
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          {{- $secrets := dict "tokens" .Values.tokensSecret "tls" .Values.tls.secret "webhook" (and .Values.webhook.enabled (include "retryd.webhookSecret" .)) }}
+          volumeMounts:
+            - {name: policies, mountPath: /etc/retryd/policies, readOnly: true}
+            {{- range $name, $secret := $secrets }}
+            {{- if $secret }}
+            - {name: {{ $name }}, mountPath: /etc/retryd/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- end }}
+      volumes:
+        - name: policies
+          configMap: {name: {{ include "retryd.name" . }}}
+        {{- range $name, $secret := $secrets }}
+        {{- if $secret }}
+        - name: {{ $name }}
+          secret: {secretName: {{ $secret }}}
+        {{- end }}
+        {{- end }}

@@ -1,0 +1,32 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "retryd.metadata" . | nindent 2 }}
+{{- if .Values.watch.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "retryd.clusterName" . }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch{{ if .Values.watch.deleteStrandedPods }}, delete{{ end }}]
+  - apiGroups: [""]
+    resources: [nodes, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "retryd.clusterName" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "retryd.clusterName" . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "retryd.name" . }}, namespace: {{ .Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,58 @@
+image:
+  # Build it from the Dockerfile and push it to your registry.
+  repository: retryd
+  # Default: the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+replicas: 2
+
+# A Secret whose key `url` is postgres://…
+databaseSecret: retryd-database
+
+# A Secret whose key `tokens.yaml` is the token file. Empty needs tls.mutual or allowUnauthenticated.
+tokensSecret: retryd-tokens
+allowUnauthenticated: false
+
+tls:
+  # A kubernetes.io/tls Secret, for gRPC and the status page. Empty for none.
+  secret: ""
+  # Require client certificates signed by that Secret's ca.crt.
+  mutual: false
+
+# The policy file's content. Changes apply without a restart.
+policies: {}
+
+# The name that engines send as `cluster`.
+cluster: ""
+# off, observe or enforce. Quote "off".
+quarantine: observe
+retention: 30d
+
+watch:
+  enabled: true
+  # Adds the right to delete pods.
+  deleteStrandedPods: false
+
+webhook:
+  enabled: true
+  # observe only annotates pods; enforce patches them.
+  mode: observe
+  namespaceSelector:
+    matchLabels:
+      retryd/webhook: enabled
+  # A kubernetes.io/tls Secret for the Service's name. Empty to have the chart make a certificate.
+  secret: ""
+  # That Secret's authority, in base64; or leave it to an injector, through the annotations.
+  caBundle: ""
+  annotations: {}
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 1Gi}
+
+nodeSelector: {}
+# Added after the two that take retryd off a dead host in 30 seconds.
+tolerations: []
+priorityClassName: ""
+extraArgs: []
