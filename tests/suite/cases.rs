@@ -1,0 +1,122 @@
+//! The case files in tests/cases, through a running server.
+
+use crate::support::*;
+
+/// Fails with the names of all the cases for which `check` finds a difference.
+fn check_all(file: &str, at_least: usize, check: impl Fn(&Server, &Value) -> (Value, Value)) {
+    let (server, text) = (Server::new(&[]), std::fs::read_to_string(format!("tests/cases/{file}.jsonl")).unwrap());
+    let cases: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let differences =
+        cases.iter().map(|case| (&case["name"], check(&server, case))).filter(|(_, (got, wanted))| got != wanted);
+    let differences: Vec<_> =
+        differences.map(|(name, (got, wanted))| format!("{name}: got {got}, wanted {wanted}")).collect();
+    assert!(differences.is_empty() && cases.len() >= at_least, "{differences:#?}");
+}
+
+fn unprefixed(word: &Value) -> Value {
+    word.text().split_once('_').unwrap().1.into()
+}
+
+fn classified(server: &Server, case: &Value) -> (Value, Value) {
+    let request = json!({"outcome": case["failure"], "events": case["events"], "now": case["now"], "policy": {"grace": {"unschedulable": "600s"}}});
+    let request = with(with(json!({}), request), json!({"pod": case["pod"], "host": case["host"]}));
+    let (answer, wanted) = (server.step().report(request), &case["expect"]);
+    let got = ["verdict", "fault", "cause"].map(|field| unprefixed(&answer[field]));
+    let cause = if wanted["cause"].as_array().is_some_and(|causes| causes.contains(&got[2])) {
+        &got[2]
+    } else {
+        &wanted["cause"]
+    };
+    if wanted["fault"].is_null() {
+        (got[0].clone(), wanted["verdict"].clone())
+    } else {
+        (json!(got), json!([wanted["verdict"], wanted["fault"], cause]))
+    }
+}
+
+#[test]
+fn failures_are_classified() {
+    check_all("failures", 86, classified);
+    check_all("failures-more", 160, classified);
+}
+
+#[test]
+fn engines_policies_give_their_verdicts_and_delays() {
+    check_all("policies", 67, |server, case| {
+        let (mut step, policy) = (server.step(), json!({case["engine"].text(): case["policy"]}));
+        let pairs = case["attempts"].as_array().unwrap().iter().zip(case["expect"].as_array().unwrap()).map(
+            |(attempt, wanted)| {
+                let answer = step.report(under(policy.clone(), attempt.clone()));
+                let delay = wanted["backoff_seconds"].as_f64();
+                (
+                    json!([unprefixed(&answer["verdict"]), delay.map(|_| seconds(&answer["retry_after"]))]),
+                    json!([wanted["verdict"], delay]),
+                )
+            },
+        );
+        let (got, wanted): (Vec<_>, Vec<_>) = pairs.unzip();
+        (got.into(), wanted.into())
+    });
+}
+
+#[test]
+fn hosts_are_filtered_as_the_real_scheduler_did() {
+    check_all("scheduler", 300, |server, case| {
+        let answer =
+            server.call("ExplainPlacement", json!({"pod": case["pod"], "inventory": {"hosts": case["hosts"]}}));
+        let mut feasible: Vec<_> = answer["hosts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|host| host["feasible"] == true)
+            .map(|host| host["name"].text())
+            .collect();
+        feasible.sort();
+        let message = case["message"]
+            .as_str()
+            .map(|message| format!("{}.", message.split(". ").next().unwrap().trim_end_matches('.')));
+        (json!([feasible, answer["message"]]), json!([case["feasible"], message.unwrap_or_default()]))
+    });
+}
+
+#[test]
+fn pools_are_judged_as_karpenter_would() {
+    check_all("requirements", 81, |server, case| {
+        let answer =
+            server.call("ExplainPlacement", json!({"pod": case["pod"], "inventory": {"pools": [case["pool"]]}}));
+        (answer["pools"][0]["provisionable"].clone(), case["provisionable"].clone())
+    });
+}
+
+#[test]
+fn specs_are_refused_as_the_real_api_server_did() {
+    check_all("api-validation", 46, |server, case| {
+        let answer = server
+            .try_call("ExplainPlacement", json!({"pod": template(case["pod_spec_fragment"].clone()), "inventory": {}}));
+        (
+            json!(
+                answer
+                    .map_err(|status| status.code())
+                    .map_or_else(|code| (code == Code::InvalidArgument).then_some(false), |_| Some(true))
+            ),
+            case["accepted"].clone(),
+        )
+    });
+}
+
+fn conforms_to_an_independent_client(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    printed(python().args(["tests/conformance/run.py", &server.address]), "");
+}
+
+#[test]
+#[ignore = "needs Python: run scripts/test"]
+fn sqlite_conforms_to_an_independent_client() {
+    conforms_to_an_independent_client(&Database::sqlite());
+}
+
+#[test]
+#[ignore = "needs Python and Postgres: run scripts/test"]
+fn postgres_conforms_to_an_independent_client() {
+    conforms_to_an_independent_client(&Database::postgres());
+}

@@ -1,0 +1,24 @@
+//! Every test, as one binary. Those marked `ignore` need programs that `scripts/test` installs and starts.
+
+#[macro_use]
+mod support;
+
+mod access;
+mod bounds;
+mod cases;
+mod cli;
+mod cluster;
+mod deploy;
+mod docs;
+mod faults;
+mod fleet;
+mod layout;
+mod page;
+mod placement;
+mod policies;
+mod properties;
+mod remedies;
+mod scheduler;
+mod server;
+mod store;
+mod verdicts;

@@ -1,0 +1,234 @@
+//! What a store must do, on SQLite and on Postgres alike.
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use retryd::internals::store::Store;
+
+use crate::support::*;
+
+on_both_stores!(
+    answers_survive_a_restart_and_are_the_same_from_a_second_replica,
+    racing_attempts_of_one_node_overspend_no_budget,
+    a_corrected_record_counts_once,
+    odd_and_long_text_is_stored_as_text,
+    one_bad_row_does_not_fail_its_batch,
+    a_cancelled_call_does_not_harm_its_batch,
+    workflows_are_listed_searched_and_deleted,
+    retention_removes_whole_workflows_only,
+    a_refused_inventory_leaves_the_stored_one,
+    a_newer_schema_is_refused,
+    the_first_releases_dump_opens_whole,
+);
+
+fn race(calls: Vec<(&Server, Value)>) -> Vec<Result<Value, tonic::Status>> {
+    block_on(join_all(calls.into_iter().map(|(server, request)| server.start("ShouldRetry", request))))
+}
+
+fn answers_survive_a_restart_and_are_the_same_from_a_second_replica(database: &Database) {
+    let first = Server::on(&database.url, &[]);
+    let (step, report) = (first.step(), json!({"pod": exited("h1", 1, "Error")}));
+    first.call("PutInventory", json!({"cluster": step.key["cluster"], "inventory": hosts(&["h1", "h2"])}));
+    let (verdict, placed) = (step.ask(0, report.clone()), step.place(&template(json!({})), json!({})));
+    assert_eq!(placed.1["excluded_hosts"], json!(["h1"]));
+    let second = Server::on(&database.url, &[]);
+    drop(first);
+    for server in [second, Server::on(&database.url, &[])] {
+        let step = server.step_at(step.key.clone());
+        assert_eq!(
+            step.ask(0, under(json!({"user_limit": 0}), report.clone())),
+            with(verdict.clone(), json!({"replayed": true}))
+        );
+        assert_eq!(step.place(&template(json!({})), json!({})), placed);
+    }
+}
+
+fn racing_attempts_of_one_node_overspend_no_budget(database: &Database) {
+    let servers = [(); 2].map(|()| Server::on(&database.url, &[]));
+    for is_numbered in [true, false].repeat(5) {
+        let step = servers[0].step();
+        let report = |n: usize| json!({"attempt": is_numbered.then_some(n), "outcome": {"reason": "Preempted", "pod_uid": n.to_string()}, "policy": {"system_limit": 3}});
+        let answers = race((0..24).rev().map(|n| (&servers[n % 2], step.request(report(n / 2)))).collect());
+        let firsts: Vec<_> = answers
+            .iter()
+            .map(|answer| answer.as_ref().unwrap())
+            .filter(|answer| answer["replayed"] == false)
+            .collect();
+        assert_eq!(
+            (firsts.len(), firsts.iter().filter(|answer| answer["verdict"] == "VERDICT_RETRY").count()),
+            (12, 3)
+        );
+        assert_eq!(column(&step.history(), "attempt"), json!((0..12).collect::<Vec<_>>()));
+    }
+}
+
+fn a_corrected_record_counts_once(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    let step = server.step();
+    step.ask(0, json!({"outcome": {"exit_code": 0}}));
+    assert_eq!(step.ask(0, json!({"pod": exited("h1", 0, "Completed")}))["replayed"], true);
+    assert_eq!(step.ask(0, json!({"outcome": {"fault": "FAULT_USER"}}))["verdict"], "VERDICT_RETRY");
+    assert_eq!(
+        json!([column(&step.history(), "host"), column(&step.history(), "verdict")]),
+        json!([["h1"], ["VERDICT_RETRY"]])
+    );
+    let report = &server.call("GetReport", json!({"cluster": step.key["cluster"]}))["report"];
+    assert_eq!(json!([report["attempts"], report["user_failures"]]), json!([1, 1]));
+}
+
+fn odd_and_long_text_is_stored_as_text(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    let mut step = server.step_at(
+        json!({"node": format!("'; DROP TABLE attempts; --训练{}", (0..120).map(|_| fresh()).collect::<String>())}),
+    );
+    step.report(json!({"outcome": {"exit_code": 1, "message": format!("\0\u{1b}[31m{}", "é".repeat(50_000))}}));
+    let message = step.history()[0]["message"].text();
+    assert!(message.starts_with("\0\u{1b}[31mé") && message.len() == 4096);
+}
+
+fn one_bad_row_does_not_fail_its_batch(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    database.execute(match database.is_sqlite() {
+        true => {
+            "CREATE TRIGGER picky BEFORE INSERT ON attempts WHEN NEW.node = 'bad' BEGIN SELECT RAISE(ABORT, 'no'); END"
+        }
+        false => "ALTER TABLE attempts ADD CHECK (node <> 'bad')",
+    });
+    let unreadable = server.step_at(json!({"node": "unreadable"}));
+    unreadable.ask(0, crash("h1"));
+    database.execute("UPDATE attempts SET record = '{' WHERE node = 'unreadable'");
+    let report = |key| server.step_at(key).request(with(crash("h1"), json!({"attempt": 0})));
+    let keys = (0..100).map(|n| match n % 10 {
+        3 => json!({"node": "bad"}),
+        7 => unreadable.key.clone(),
+        _ => json!({}),
+    });
+    for (n, answer) in race(keys.map(|key| (&server, report(key))).collect()).iter().enumerate() {
+        assert_eq!(answer.is_ok(), !matches!(n % 10, 3 | 7), "call {n}: {answer:?}");
+    }
+}
+
+fn a_cancelled_call_does_not_harm_its_batch(database: &Database) {
+    use retryd::internals::domain::NodeKey;
+    use retryd::internals::domain::decide::Report;
+    let store = block_on(Store::open(&database.url)).unwrap();
+    let report = |n: usize| {
+        std::sync::Arc::new(Report {
+            key: NodeKey { workflow: n.to_string(), ..NodeKey::default() },
+            attempt: Some(0),
+            ..Report::default()
+        })
+    };
+    let call = async |n| {
+        tokio::time::timeout(
+            if n % 2 == 0 { Duration::from_micros(n as u64) } else { Duration::MAX },
+            store.record(report(n)),
+        )
+        .await
+    };
+    let answers = block_on(async { join_all((0..400).map(call)).await });
+    assert!(answers.iter().any(Result::is_err), "no call was cancelled");
+    for (n, answer) in answers.into_iter().enumerate() {
+        let again = block_on(store.record(report(n))).unwrap();
+        assert!(answer.map_or(n % 2 == 0, |first| first.unwrap().attempt == again.attempt && again.replayed));
+        assert_eq!(block_on(store.history(&report(n).key)).unwrap().attempts().len(), 1);
+    }
+}
+
+fn workflows_are_listed_searched_and_deleted(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    for (workflow, node) in (0..7).map(|n| (format!("flow-{n}"), "train")).chain([("flow-0".into(), "100%_Done")]) {
+        server.step_at(json!({"namespace": "ml", "workflow": workflow, "node": node})).report(crash("h1"));
+    }
+    let (mut listed, mut token) = (Vec::new(), json!(""));
+    for _ in 0..3 {
+        let page = server.call("ListWorkflows", json!({"page_size": 3, "page_token": token}));
+        listed.extend(page["workflows"].as_array().unwrap().iter().map(|workflow| workflow["workflow"].text()));
+        token = page["next_page_token"].clone();
+    }
+    listed.sort();
+    assert_eq!((listed, token), ((0..7).map(|n| format!("flow-{n}")).collect(), json!("")));
+    let found = |search| column(&server.call("ListWorkflows", json!({"search": search}))["workflows"], "attempts");
+    assert_eq!([found("%_done"), found("flow_"), found("FLOW-3")], [json!([2]), json!([]), json!([1])]);
+    let flow = json!({"namespace": "ml", "workflow": "flow-0"});
+    assert_eq!(column(&server.call("ListNodes", flow.clone())["nodes"], "failures"), json!([1, 1]));
+    assert_eq!([(); 2].map(|()| server.call("DeleteWorkflow", flow.clone())["deleted"].clone()), [true, false]);
+    assert_eq!(found("flow").as_array().unwrap().len(), 6);
+    assert_contains!(
+        server.refusal("ListWorkflows", json!({"page_token": "junk"}), Code::InvalidArgument),
+        "page_token"
+    );
+}
+
+fn retention_removes_whole_workflows_only(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    let mut steps = [("old", "a"), ("old", "b"), ("alive", "a"), ("alive", "recent")]
+        .map(|(workflow, node)| server.step_at(json!({"workflow": workflow, "node": node})));
+    steps.iter_mut().for_each(|step| drop(step.report(crash("h1"))));
+    let long_ago = Timestamp::now().as_microsecond() - 31 * 86_400_000_000;
+    database.execute(&format!("UPDATE attempts SET stored_at = {long_ago} WHERE node <> 'recent'"));
+    let _sweeper = Server::on(&database.url, &[]);
+    until("the old workflow is gone", || steps[0].history() == json!([]));
+    assert_eq!(steps.map(|step| step.history().as_array().unwrap().len()), [0, 0, 1, 1]);
+}
+
+fn a_refused_inventory_leaves_the_stored_one(database: &Database) {
+    let (server, other) = (Server::on(&database.url, &[]), Server::on(&database.url, &[]));
+    let known = || column(&other.call("ListHosts", json!({}))["hosts"], "name");
+    server.call("PutInventory", json!({"inventory": hosts(&["h1"])}));
+    let bad = with(host("h3", json!({})), json!({"status": {"allocatable": {"memory": "lots"}}}));
+    let problem = server.refusal(
+        "PutInventory",
+        json!({"inventory": {"hosts": [{"items": [host("h2", json!({})), bad]}]}}),
+        Code::InvalidArgument,
+    );
+    assert_contains!(problem, "inventory.hosts[0].items[1].status.allocatable.memory");
+    assert_eq!(known(), json!(["h1"]));
+    server.call("PutInventory", json!({"inventory": hosts(&["h2"])}));
+    assert_eq!(known(), json!(["h2"]));
+}
+
+fn a_newer_schema_is_refused(database: &Database) {
+    drop(Server::on(&database.url, &[]));
+    database.execute("INSERT INTO _sqlx_migrations SELECT 9999, 'future', installed_on, success, checksum, 0 FROM _sqlx_migrations LIMIT 1");
+    let output = run_with(&mut server::serve(&database.url, &[]), "");
+    assert_eq!(output.status.code(), Some(2));
+    assert_contains!(output.stderr, "schema version 9999, which is newer than this retryd knows");
+}
+
+/// The dumps are of a released version: never make them anew.
+fn the_first_releases_dump_opens_whole(database: &Database) {
+    let read = |name: &str| std::fs::read_to_string(format!("tests/fixtures/store-v1/{name}")).unwrap();
+    database.execute(&read(if database.is_sqlite() { "sqlite.sql" } else { "postgres.sql" }));
+    let server = Server::on(&database.url, &["--retention=0", "--inventory-stale-after=36500d"]);
+    let calls: Vec<Value> = read("answers.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(calls.len() > 10);
+    for call in calls {
+        let answer = server.call(&call["method"].text(), call["request"].clone());
+        assert!(includes(&answer, &call["response"]), "{call} now gives {answer}");
+    }
+}
+
+/// Later versions may add fields.
+fn includes(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, value)| includes(&whole[key], value)),
+        (Value::Array(all), Value::Array(some)) => {
+            all.len() == some.len() && all.iter().zip(some).all(|(a, b)| includes(a, b))
+        }
+        (Value::Number(number), Value::String(text)) => number.to_string() == *text,
+        _ => whole == part,
+    }
+}
+
+#[test]
+#[ignore = "needs Postgres: run scripts/test"]
+fn replicas_that_start_at_once_all_migrate() {
+    let database = Database::postgres();
+    let servers: Vec<_> = std::thread::scope(|scope| {
+        [(); 5].map(|()| scope.spawn(|| Server::on(&database.url, &[]))).map(|thread| thread.join().unwrap()).into()
+    });
+    assert!(
+        servers.iter().all(|server| server.step().report(crash("h1"))["verdict"] == "VERDICT_RETRY"
+            && !server.log().contains("waiting"))
+    );
+}
