@@ -76,20 +76,19 @@ async fn main() {
     let setting = |name: &str| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run scripts/bench"));
     let (postgres, mut results) = (setting("BENCH_POSTGRES"), Results::default());
     let effort = match has("--quick") {
-        true => Effort { run: Duration::from_secs(1), rounds: 3, stored_attempts: 100_000 },
+        true => Effort { run: Duration::from_millis(600), rounds: 3, stored_attempts: 50_000 },
         false => Effort { run: Duration::from_secs(4), rounds: 5, stored_attempts: 1_000_000 },
     };
-    if let Ok(lab) = std::env::var("BENCH_LAB") {
-        placement::create_hosts().await;
-        placement::against_the_scheduler(
-            std::fs::read_to_string(format!("{lab}/scheduler.url")).unwrap().trim(),
-            &mut results,
-        )
-        .await;
-        // An idle control plane would still take its share of the cores.
-        assert!(Command::new("scripts/kube-lab").args(["down", &lab]).status().unwrap().success());
-    }
-    throughput::Rig::new(&postgres, effort, &mut results).await.measure(effort, &mut results).await;
+    let lab = setting("BENCH_LAB");
+    let ((), rig) = tokio::join!(placement::create_hosts(), throughput::Rig::new(&postgres, effort, &mut results));
+    placement::against_the_scheduler(
+        std::fs::read_to_string(format!("{lab}/scheduler.url")).unwrap().trim(),
+        &mut results,
+    )
+    .await;
+    // An idle control plane would still take its share of the cores.
+    assert!(Command::new("scripts/kube-lab").args(["down", &lab]).status().unwrap().success());
+    rig.measure(effort, &mut results).await;
     placement::against_a_small_cluster(&format!("{postgres}/empty"), &mut results).await;
     if !has("--quick") {
         memory::watcher(&format!("{postgres}/empty"), &mut results).await;

@@ -60,7 +60,7 @@ impl Rig {
         }
     }
 
-    pub async fn measure(&self, effort: Effort, results: &mut Results) {
+    pub async fn measure(self, effort: Effort, results: &mut Results) {
         self.report(effort, results).await;
         let [noop, empty, full] = [self.noop.channel().await, self.empty.channel().await, self.full.channel().await];
         let mut figures: [Vec<f64>; 7] = Default::default();
