@@ -3,7 +3,7 @@
 //! Wishes are taken in order of importance. Each becomes a requirement only while a healthy host that fits remains,
 //! and a preference otherwise. The one exception is the `REQUIRED` mode, in which the caller takes that risk.
 
-use std::collections::BTreeMap;
+mod groups;
 
 use super::Inventory;
 use super::filter::undecidable;
@@ -11,7 +11,7 @@ use super::index::HostSet;
 use super::naming::{self, Handle, Target};
 use crate::domain::Cause;
 use crate::domain::history::History;
-use crate::domain::object::{HOSTNAME, NodeSelector, Pod, SPOT_LABELS, Term, is_spot};
+use crate::domain::object::{HOSTNAME, Pod, Term};
 use crate::domain::policy::{Mode, Policy};
 use crate::domain::text::{count, excerpt, listing};
 
@@ -251,100 +251,6 @@ impl<'a> Planner<'a> {
         }
         self.steering.excluded_hosts.extend(excluded.into_iter().map(String::from));
         self.steering.avoided_hosts.extend(avoided.into_iter().map(String::from));
-    }
-
-    fn avoid_domains(&mut self) {
-        let Wishes { policy, history, inventory, .. } = self.wishes;
-        let Some(step) = &policy.placement.avoid_domain else { return };
-        let values: Vec<_> = naming::avoidable(history, &policy.placement)
-            .filter_map(|a| Target::of(a, inventory).label(&step.label))
-            .collect();
-        let mut failures = BTreeMap::<&str, u32>::new();
-        values.iter().for_each(|value| *failures.entry(value).or_default() += 1);
-        let mut soft = Vec::new();
-        for value in values {
-            let Some(failures) = failures.remove(value).filter(|failures| *failures >= step.after) else { continue };
-            let handle = Handle::Label(&step.label, value);
-            let outcome = match () {
-                _ if policy.placement.mode == Mode::Preferred => Err("the mode is PREFERRED".into()),
-                _ if self.under_karpenter && !self.stays_provisionable(&[handle]) => {
-                    Err("Karpenter could then create no host".into())
-                }
-                _ => self.try_require(&[handle]),
-            };
-            let domain = format!("{}={value} had {}", step.label, count(failures, "failure", "failures"));
-            self.say(outcome.as_ref().map_or_else(
-                |why| format!("{domain}, and is avoided softly, because {why}."),
-                |()| format!("{domain}, and is excluded."),
-            ));
-            soft.extend(outcome.is_err().then_some(handle));
-        }
-        self.prefer(&soft);
-    }
-
-    fn leave_spot(&mut self) {
-        let Wishes { policy, history, inventory, .. } = self.wishes;
-        let engine_says_so = policy.engine.as_ref().is_some_and(|engine| engine.leaves_spot(&history.latest_tally()));
-        let after = policy.remedies.leave_spot_after as usize;
-        if after == 0 && !engine_says_so {
-            return;
-        }
-        let lost = history.attempts().iter().filter(|attempt| attempt.cause().is_some_and(Cause::is_host_loss));
-        let lost_on_spot: Vec<_> =
-            lost.filter_map(|attempt| Target::of(attempt, inventory).labels).filter(|labels| is_spot(labels)).collect();
-        if !engine_says_so && lost_on_spot.len() < after {
-            return;
-        }
-        // Only this cluster's keys: Karpenter makes up a value for a foreign one, and GKE Autopilot refuses it.
-        let in_use = |(key, value): &(&str, &str)| {
-            inventory.is_some_and(|inventory| inventory.uses_spot_label((key, value)))
-                || lost_on_spot.iter().any(|labels| labels.get(key) == Some(value))
-        };
-        let handles: Vec<_> =
-            SPOT_LABELS.into_iter().filter(in_use).map(|(key, value)| Handle::Label(key, value)).collect();
-        if handles.is_empty() {
-            return self.say("The step should leave spot hosts, but no known host is labelled as one.");
-        }
-        let outcome = match (self.try_require(&handles), &self.remaining) {
-            // A pool that can create a steady host will do as well as one that exists.
-            (Err(_), Ok(remaining)) if self.stays_provisionable(&handles) => {
-                let mut left = remaining.clone();
-                left.clear();
-                self.remaining = Ok(left);
-                self.hard.extend(&handles);
-                Ok(())
-            }
-            (outcome, _) => outcome,
-        };
-        match outcome {
-            Ok(()) => self.say("Spot hosts kept going away, so a steady host is required; it costs more."),
-            Err(why) => {
-                self.prefer(&handles);
-                self.say(format!("Spot hosts kept going away, but a steady host is only preferred, because {why}."));
-            }
-        }
-    }
-
-    /// Karpenter drops a pod's required terms, all but the last, before it drops a preference that no pool can meet.
-    fn prefer(&mut self, handles: &[Handle<'a>]) {
-        let may_lose_a_term =
-            self.under_karpenter && self.pod.spec.required_terms().is_some_and(|terms| terms.len() > 1);
-        if !handles.is_empty() && (!may_lose_a_term || self.stays_provisionable(handles)) {
-            self.steering.preferred.push(naming::term(handles));
-        }
-    }
-
-    fn stays_provisionable(&self, handles: &[Handle<'a>]) -> bool {
-        let added = naming::term(&[&self.hard, handles].concat());
-        let mut spec = self.pod.spec.clone();
-        match &mut spec.affinity.node_affinity.required {
-            Some(selector) => {
-                let terms = selector.node_selector_terms.iter_mut().filter(|term| !term.is_empty());
-                terms.for_each(|term| term.match_expressions.extend(added.match_expressions.iter().cloned()));
-            }
-            none => *none = Some(NodeSelector { node_selector_terms: vec![added] }),
-        }
-        self.wishes.inventory.is_some_and(|inventory| inventory.can_provision(&spec))
     }
 
     fn finish(mut self) -> Steering {
