@@ -119,7 +119,9 @@ pub(super) async fn call<T>(pending: impl Future<Output = Result<Response<T>, St
         Err(_) => {
             let spinner = ProgressBar::new_spinner().with_message("waiting for the server");
             spinner.enable_steady_tick(Duration::from_millis(100));
-            (pending.await, spinner.finish_and_clear()).0
+            let outcome = pending.await;
+            spinner.finish_and_clear();
+            outcome
         }
     };
     outcome.map(Response::into_inner).map_err(|status| match std::error::Error::source(&status) {

@@ -72,7 +72,7 @@ impl Lint {
                 found.into_iter().map(|finding| (file, format!("{kind}/{}", input::name_of(&object)), finding)),
             );
         }
-        if checked == 0 && objects().all(|(_, object)| !object["kind"].is_string()) {
+        if checked == 0 && objects().next().is_some() && objects().all(|(_, object)| !object["kind"].is_string()) {
             bail!("the input has no Kubernetes object; give manifests in JSON or YAML");
         }
         if output.is_json() {

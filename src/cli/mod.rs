@@ -103,12 +103,6 @@ pub fn run() -> ExitCode {
     let mut output = Output::new(output);
     match command.run(&mut output).and_then(|passed| Ok(output.flush().map(|()| passed)?)) {
         Ok(passed) => ExitCode::from(u8::from(!passed)),
-        // The reader, such as `head`, has seen enough.
-        Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             _ = output.flush();
             _ = writeln!(std::io::stderr(), "retryd: {}", printable(&format!("{error:#}")));

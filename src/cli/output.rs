@@ -25,7 +25,7 @@ pub(super) struct Output {
     format: Format,
     has_colour: bool,
     wraps: bool,
-    sink: BufWriter<Stdout>,
+    sink: BufWriter<Unheeded>,
 }
 
 impl Output {
@@ -33,7 +33,12 @@ impl Output {
         let is_terminal = io::stdout().is_terminal();
         let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || std::env::var("TERM").is_ok_and(|term| term == "dumb");
-        Self { format, has_colour: is_terminal && !is_refused, wraps: is_terminal, sink: BufWriter::new(io::stdout()) }
+        Self {
+            format,
+            has_colour: is_terminal && !is_refused,
+            wraps: is_terminal,
+            sink: BufWriter::new(Unheeded(io::stdout())),
+        }
     }
 
     pub(super) fn is_json(&self) -> bool {
@@ -105,6 +110,23 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         self.sink.flush()
+    }
+}
+
+/// Standard output, whose reader may stop early, as `head` does. The command's exit status must not depend on that.
+struct Unheeded(Stdout);
+
+fn unless_closed<T>(outcome: io::Result<T>, instead: T) -> io::Result<T> {
+    outcome.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) })
+}
+
+impl Write for Unheeded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The watcher's only writes to the cluster: an Event on a failed or stuck pod, and the opt-in deletion of a stranded one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,8 +10,8 @@ use serde_json::json;
 use super::Watcher;
 use super::api::{EVENTS, PODS, has_status};
 use crate::domain::Cause;
-use crate::domain::additions::Additions;
 use crate::domain::attempt::Answer;
+use crate::domain::decide::Report;
 use crate::domain::object::Pod;
 use crate::domain::text::cut;
 
@@ -23,9 +24,9 @@ impl Watcher {
     }
 
     /// Returns false if it should be tried again soon.
-    pub(super) async fn handle_stuck(&self, pod: &Pod, answer: &Answer) -> bool {
-        let Some(failure) = &answer.failure else { return true };
-        if failure.cause != Cause::Unschedulable || !Additions::of(pod).excludes_hosts() {
+    pub(super) async fn handle_stuck(&self, report: &Report, answer: &Answer) -> bool {
+        let (pod, Some(failure)) = (&report.evidence.pod, &answer.failure) else { return true };
+        if failure.cause != Cause::Unschedulable || !report.is_stranded_by_retryd() {
             self.write_event(pod, "PodStuck", answer, "");
             return true;
         }
@@ -54,7 +55,10 @@ impl Watcher {
                 true
             }
             Err(error) if has_status(&error, 404) || has_status(&error, 409) => false,
-            Err(error) => (self.report_failure(PODS, &error), true).1,
+            Err(error) => {
+                self.report_failure(PODS, &error);
+                true
+            }
         }
     }
 
@@ -84,7 +88,7 @@ impl Watcher {
         });
         let Ok(event) = serde_json::from_value::<DynamicObject>(event) else { return };
         let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), &meta.namespace, &EVENTS.resource());
-        let metrics = std::sync::Arc::clone(&self.service.metrics);
+        let metrics = Arc::clone(&self.service.metrics);
         tokio::spawn(async move {
             for _ in 0..EVENT_TRIES {
                 match api.create(&PostParams::default(), &event).await {

@@ -10,10 +10,11 @@ use kube::api::ListParams;
 use super::Watcher;
 use super::api::{Change, EVENTS, PODS};
 use crate::domain::attempt::Attempt;
-use crate::domain::classify::Evidence;
+use crate::domain::classify::{Evidence, has_ended};
 use crate::domain::decide::{Decision, Report, decide};
 use crate::domain::history::History;
 use crate::domain::identity::Identity;
+use crate::domain::key::Id;
 use crate::domain::object::{Event, Pod};
 use crate::domain::time::{elapsed, minutes};
 use crate::domain::{Cause, Verdict};
@@ -44,16 +45,24 @@ pub(super) struct Sight {
 impl Sight {
     /// A stuck pod may yet start or come back, and a verdict is for good, so only an attempt that ended is recorded.
     pub(super) fn has_ended(&self) -> bool {
-        let Evidence { pod, pod_is_gone, .. } = &self.report.evidence;
-        let has_exited = !self.report.evidence.failed_exits().is_empty() && pod.spec.restart_policy != "OnFailure";
+        let evidence = &self.report.evidence;
         match self.attempt.answer.verdict {
             Verdict::Wait => false,
             Verdict::Succeeded => true,
             Verdict::Retry | Verdict::GiveUp => {
-                *pod_is_gone || pod.status.is_terminal() || pod.metadata.deletion_timestamp.is_some() || has_exited
+                has_ended(evidence) || evidence.pod.metadata.deletion_timestamp.is_some()
             }
         }
     }
+}
+
+/// Something that the watch has left to do.
+enum Work {
+    Pod(Box<Pod>, Seen),
+    /// It was deleted while the watch was down.
+    Vanished(Box<Pod>),
+    /// A list comes in the order of names, so a step's pods are taken together and by age.
+    Step(Id),
 }
 
 impl Watcher {
@@ -63,20 +72,54 @@ impl Watcher {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         let to_judge = self.changes::<Pod>(PODS).flat_map(|change| stream::iter(self.take_in(change)));
-        to_judge.for_each_concurrent(CONCURRENT_RECORDS, |(pod, seen)| self.settle(pod, seen)).await;
+        to_judge.for_each_concurrent(CONCURRENT_RECORDS, |work| self.work(work)).await;
     }
 
-    /// Updates the roster, in the watch's order, and returns the pods that may have ended.
-    fn take_in(&self, change: Change<Pod>) -> Vec<(Pod, Seen)> {
+    async fn work(&self, work: Work) {
+        match work {
+            Work::Pod(pod, seen) => self.settle(*pod, seen).await,
+            Work::Vanished(pod) => {
+                // One that was well when last seen may have succeeded and been cleaned up, so it is no failure.
+                let was_doomed = pod.metadata.deletion_timestamp.is_some()
+                    || self
+                        .sight(Pod::clone(&pod), Seen::Present)
+                        .is_some_and(|sight| sight.has_ended() || sight.report.evidence.host_is_dead());
+                if was_doomed {
+                    self.settle(*pod, Seen::Gone).await
+                } else {
+                    lock(&self.roster).forget(&pod.metadata.uid)
+                }
+            }
+            Work::Step(step) => {
+                let pods = lock(&self.roster).listed_pods(&step);
+                for uid in pods {
+                    let Some(pod) = lock(&self.roster).pod(&uid) else { continue };
+                    self.settle(pod, Seen::Present).await;
+                    tokio::task::coop::consume_budget().await;
+                }
+            }
+        }
+    }
+
+    /// Updates the roster, in the watch's order, and returns what may have to be recorded.
+    fn take_in(&self, change: Change<Pod>) -> Vec<Work> {
         let (pod, seen) = match change {
             Change::Present(pod) => (pod, Seen::Present),
             Change::Deleted(pod) => (pod, Seen::Gone),
-            Change::RelistBegins => return (lock(&self.roster).begin_relist(), Vec::new()).1,
+            Change::RelistBegins => {
+                lock(&self.roster).begin_relist();
+                return Vec::new();
+            }
             Change::RelistEnds => {
                 if !self.has_pods.swap(true, Ordering::Relaxed) {
                     tracing::info!("the pods are listed");
                 }
-                return lock(&self.roster).end_relist().into_iter().map(|pod| (pod, Seen::Gone)).collect();
+                let (vanished, steps) = lock(&self.roster).end_relist();
+                return vanished
+                    .into_iter()
+                    .map(|pod| Work::Vanished(pod.into()))
+                    .chain(steps.into_iter().map(Work::Step))
+                    .collect();
             }
             Change::NotServed | Change::Failed => return Vec::new(),
         };
@@ -86,7 +129,7 @@ impl Watcher {
         if step.is_none() || (!is_open && seen == Seen::Gone) {
             roster.forget(&pod.metadata.uid);
         }
-        if is_open { vec![(pod, seen)] } else { Vec::new() }
+        if is_open && !roster.is_relisting() { vec![Work::Pod(pod.into(), seen)] } else { Vec::new() }
     }
 
     /// Waits out a database outage. That holds up the watch, which the API server then resumes or has relisted.
@@ -119,7 +162,15 @@ impl Watcher {
         // A pod that ended before the watcher started is history, not news. A fresh one keeps the clock's precision.
         let (finish, now) = (evidence.finish_time(), evidence.now);
         let recorded_time = if elapsed(finish, now) > Duration::from_secs(10) { finish } else { now };
-        let report = Report { key, attempt: identity.attempt, evidence, policy, recorded_time, ..Report::default() };
+        let report = Report {
+            key,
+            attempt: identity.attempt,
+            evidence,
+            policy,
+            recorded_time,
+            is_observed: true,
+            ..Report::default()
+        };
         Some(Sight { attempt: decide(&report, &History::default()).attempt, report })
     }
 
@@ -145,7 +196,10 @@ impl Watcher {
         let about_it = ListParams::default().fields(&format!("involvedObject.name={}", pod.metadata.name)).limit(200);
         match tokio::time::timeout(deadline, self.api::<Event>(EVENTS, &pod.metadata.namespace).list(&about_it)).await {
             Ok(Ok(list)) => list.items.into_iter().map(|watched| watched.object).collect(),
-            Ok(Err(error)) => (self.report_failure(EVENTS, &error), Vec::new()).1,
+            Ok(Err(error)) => {
+                self.report_failure(EVENTS, &error);
+                Vec::new()
+            }
             Err(_) => Vec::new(),
         }
     }
@@ -183,8 +237,7 @@ impl Watcher {
         if attempt.cause() != Some(Cause::Unschedulable) {
             report.evidence.events = self.events_of(&report.evidence.pod, EVENTS_DEADLINE).await;
         }
-        let is_settled =
-            self.handle_stuck(&report.evidence.pod, &decide(&report, &History::default()).attempt.answer).await;
+        let is_settled = self.handle_stuck(&report, &decide(&report, &History::default()).attempt.answer).await;
         if is_settled { minutes(5) } else { SWEEP_PERIOD }
     }
 }

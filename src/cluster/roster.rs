@@ -5,6 +5,8 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use crate::domain::key::{Id, digest};
 use crate::domain::object::{Pod, PodSpec};
 
@@ -14,6 +16,7 @@ pub(super) struct Roster {
     /// Each node's unrecorded pods.
     open: HashMap<Id, Vec<Id>>,
     relist: u32,
+    is_relisting: bool,
 }
 
 struct Entry {
@@ -24,7 +27,9 @@ struct Entry {
 struct OpenPod {
     step: Id,
     host: Box<str>,
+    created: Option<Timestamp>,
     is_ready: bool,
+    is_terminal: bool,
     /// The sweep leaves it alone until then.
     rests_until: Option<Instant>,
     json: Box<str>,
@@ -53,8 +58,15 @@ impl Roster {
             }
         };
         let is_ready = pod.status.condition("Ready", "True").is_some();
-        let open =
-            OpenPod { step, host: pod.spec.node_name.as_str().into(), is_ready, rests_until, json: compact(pod) };
+        let open = OpenPod {
+            step,
+            host: pod.spec.node_name.as_str().into(),
+            created: pod.metadata.creation_timestamp,
+            is_ready,
+            is_terminal: pod.status.is_terminal(),
+            rests_until,
+            json: compact(pod),
+        };
         self.pods.insert(uid, Entry { relist: self.relist, open: Some(Box::new(open)) });
         true
     }
@@ -69,17 +81,29 @@ impl Roster {
     }
 
     pub(super) fn begin_relist(&mut self) {
-        self.relist += 1;
+        (self.relist, self.is_relisting) = (self.relist + 1, true);
     }
 
-    /// Returns the unrecorded pods that were deleted while the watch was down.
-    pub(super) fn end_relist(&mut self) -> Vec<Pod> {
+    pub(super) fn is_relisting(&self) -> bool {
+        self.is_relisting
+    }
+
+    /// Returns the unrecorded pods that were deleted while the watch was down, and the steps that have unrecorded pods.
+    pub(super) fn end_relist(&mut self) -> (Vec<Pod>, Vec<Id>) {
+        self.is_relisting = false;
         self.pods.retain(|_, entry| entry.relist == self.relist || entry.open.is_some());
-        self.pods
-            .values()
-            .filter(|entry| entry.relist != self.relist)
-            .filter_map(|entry| entry.open.as_ref()?.pod())
-            .collect()
+        let vanished = self.pods.values().filter(|entry| entry.relist != self.relist);
+        (vanished.filter_map(|entry| entry.open.as_ref()?.pod()).collect(), self.open.keys().copied().collect())
+    }
+
+    /// The step's unrecorded pods that the last list showed, oldest first.
+    pub(super) fn listed_pods(&self, step: &Id) -> Vec<Id> {
+        let listed = |uid: &Id| {
+            Some((self.pods.get(uid).filter(|entry| entry.relist == self.relist)?.open.as_ref()?.created, *uid))
+        };
+        let mut pods: Vec<_> = self.open.get(step).into_iter().flatten().filter_map(listed).collect();
+        pods.sort_unstable();
+        pods.into_iter().map(|(_, uid)| uid).collect()
     }
 
     /// The node's unrecorded pods; `None` if there are more than `most`.
@@ -100,7 +124,9 @@ impl Roster {
     pub(super) fn troubled(&self, dead_hosts: &HashSet<String>) -> Vec<Id> {
         let now = Instant::now();
         let is_due = |open: &OpenPod| {
-            (!open.is_ready || dead_hosts.contains(&*open.host)) && open.rests_until.is_none_or(|until| until <= now)
+            !open.is_terminal
+                && (!open.is_ready || dead_hosts.contains(&*open.host))
+                && open.rests_until.is_none_or(|until| until <= now)
         };
         self.pods.iter().filter(|(_, entry)| entry.open.as_deref().is_some_and(is_due)).map(|(uid, _)| *uid).collect()
     }

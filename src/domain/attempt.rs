@@ -61,6 +61,9 @@ pub struct Facts {
     /// The failure is of a kind that a bad host could cause.
     #[serde(skip_serializing_if = "is_default")]
     pub may_be_the_hosts: bool,
+    /// Only the watcher reported it, so no engine acted on its verdict.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_observed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -159,6 +162,8 @@ impl Attempt {
     /// A retry that would have been the user's to pay for under one shared budget.
     pub fn saved_a_user_retry(&self) -> bool {
         let spared = |failure: &Failure| failure.fault == Fault::System && failure.charged != Budget::User;
-        self.answer.verdict == Verdict::Retry && self.answer.failure.as_ref().is_some_and(spared)
+        !self.facts.is_observed
+            && self.answer.verdict == Verdict::Retry
+            && self.answer.failure.as_ref().is_some_and(spared)
     }
 }

@@ -51,7 +51,10 @@ impl FleetService for Api {
         request: Request<QuarantineHostRequest>,
     ) -> Result<Response<QuarantineHostResponse>, Status> {
         let QuarantineHostRequest { cluster, host, reason, duration } = open(request)?;
-        let term = convert::duration("duration", duration)?.filter(|term| !term.is_zero());
+        let term = convert::duration("duration", duration)?;
+        if term.is_some_and(|term| term.is_zero()) {
+            return Err(Invalid::new("duration", "is zero; give a length, or leave it out for no end").into());
+        }
         let standing = self.0.quarantine(&cluster, &host, &reason, term).await?;
         tracing::info!(cluster, host, "an operator quarantined a host");
         Ok(Response::new(QuarantineHostResponse { host: Some(responses::host(standing)) }))

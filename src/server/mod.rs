@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use futures::FutureExt;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
@@ -95,10 +96,10 @@ impl Server {
 
         let mut background = JoinSet::new();
         let [weigher, expirer] = [(); 2].map(|()| Arc::clone(&service));
-        background.spawn(async move { (weigher.weigh_evidence().await, "weighing of evidence").1 });
-        background.spawn(async move { (expirer.expire().await, "retention").1 });
+        background.spawn(async move { weigher.weigh_evidence().await }.map(|()| "weighing of evidence"));
+        background.spawn(async move { expirer.expire().await }.map(|()| "retention"));
         if let Some(watcher) = watcher {
-            background.spawn(async move { (watcher.run().await, "watcher").1 });
+            background.spawn(watcher.run().map(|()| "watcher"));
         }
         Ok(Self {
             service,

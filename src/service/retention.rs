@@ -25,7 +25,9 @@ impl Service {
     }
 
     async fn expire_before(&self, cutoff: Timestamp) -> Result<(), StoreError> {
-        while let removed @ 1.. = self.store.expire_workflows(cutoff).await? {
+        let mut after = Timestamp::UNIX_EPOCH;
+        while let Some((next, removed)) = self.store.expire_workflows(after, cutoff).await? {
+            after = next;
             self.metrics.attempts_expired.inc_by(removed as u64);
             tokio::time::sleep(PAUSE).await;
         }

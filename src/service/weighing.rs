@@ -73,7 +73,11 @@ impl Service {
         let is_due = |watched: &Watched| watched.has_news || elapsed(watched.weighed_at, now) >= QUIET_PERIOD;
         for (name, watched) in scales.clusters.iter_mut().filter(|(_, watched)| is_due(watched)) {
             watched.window.expire(now);
-            watched.marks = self.convict(name, &watched.window).await?;
+            match self.convict(name, &watched.window).await {
+                Ok(marks) => watched.marks = marks,
+                Err(error @ StoreError::Unavailable(_)) => return Err(error),
+                Err(error) => tracing::warn!(cluster = name, %error, "a cluster's evidence cannot be weighed"),
+            }
             (watched.has_news, watched.weighed_at) = (false, now);
         }
         scales.clusters.retain(|_, watched| watched.window.host_count() > 0 || watched.marks.0 > 0);

@@ -11,7 +11,7 @@ use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 use super::StoreError;
 use super::database::{DEADLINE, Database};
 
-const CONNECTIONS: u32 = 16;
+const CONNECTIONS: u32 = 12;
 
 /// Postgres' and SQLite's text of each version, oldest first. A released entry is never edited.
 const MIGRATIONS: &[(&str, &str, &str)] = &[(
@@ -46,11 +46,14 @@ async fn open_postgres(url: &str) -> Result<Database, StoreError> {
     })?;
     migrator(|entry| entry.1).run_direct(None, &mut connection, false).await.map_err(migration_failure)?;
     connection.close().await?;
-    let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(DEADLINE).after_connect(|connection, _| {
-        // An acknowledged verdict must survive a crash, whatever the server's default. Stronger settings stay.
-        let durable = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
-        Box::pin(async move { sqlx::query(durable).execute(connection).await.map(drop) })
-    });
+    let pool =
+        PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(DEADLINE).after_connect(|connection, _| {
+            // An acknowledged verdict must survive a crash, whatever the server's default. Stronger settings stay.
+            // The time-out ends a query that retryd has stopped waiting for.
+            let settings = "SET statement_timeout = '30s'; \
+            SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+            Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+        });
     Ok(Database::Postgres(pool.connect_lazy_with(options)))
 }
 

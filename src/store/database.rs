@@ -5,13 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{FromRow, PgPool, SqlSafeStr, SqlitePool};
+use sqlx::{FromRow, PgPool, Pool, SqlSafeStr, SqlitePool};
 
 use super::StoreError;
 
 /// Short enough for a call to fail within five seconds.
 pub(super) const DEADLINE: Duration = Duration::from_secs(3);
-pub(super) const SCAN_DEADLINE: Duration = Duration::from_secs(25);
+const SCAN_DEADLINE: Duration = Duration::from_secs(25);
+const SCAN_CONNECTIONS: u32 = 4;
 
 #[derive(Clone)]
 pub(super) enum Database {
@@ -37,6 +38,18 @@ pub(super) trait Row: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow
 impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin> Row for T {}
 
 impl Database {
+    /// A second, small pool on the same database, for which callers wait longer.
+    pub(super) fn for_scans(&self) -> Self {
+        fn small<D: sqlx::Database>(pool: &Pool<D>) -> Pool<D> {
+            let options = pool.options().clone().max_connections(SCAN_CONNECTIONS).acquire_timeout(SCAN_DEADLINE);
+            options.connect_lazy_with(pool.connect_options().as_ref().clone())
+        }
+        match self {
+            Self::Postgres(pool) => Self::Postgres(small(pool)),
+            Self::Sqlite(pool) => Self::Sqlite(small(pool)),
+        }
+    }
+
     pub(super) async fn fetch<T: Row>(
         &self,
         sql: &'static str,

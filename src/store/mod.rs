@@ -13,16 +13,12 @@ mod throttles;
 mod workflows;
 
 use jiff::Timestamp;
-use tokio::sync::Semaphore;
 
 pub use reports::{FailedStep, Scope};
 pub use workflows::{NodeSummary, WorkflowSummary};
 
 use self::batch::Writers;
 use self::database::Database;
-
-/// Long queries take turns, so that they cannot hold every connection.
-const CONCURRENT_SCANS: usize = 4;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -39,14 +35,15 @@ pub enum StoreError {
 pub struct Store {
     database: Database,
     writers: Writers,
-    scans: Semaphore,
+    /// A few connections of their own for long queries, which even once abandoned then hold up no other call.
+    scans: Database,
 }
 
 impl Store {
     /// Connects and migrates. Safe when several replicas do so at once.
     pub async fn open(url: &str) -> Result<Self, StoreError> {
         let database = connect::open(url).await?;
-        Ok(Self { writers: Writers::start(&database), database, scans: Semaphore::new(CONCURRENT_SCANS) })
+        Ok(Self { writers: Writers::start(&database), scans: database.for_scans(), database })
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {
@@ -61,6 +58,7 @@ impl Store {
     /// Leaves an SQLite database whole in its one file.
     pub async fn close(&self) {
         self.writers.stop();
+        self.scans.close().await;
         self.database.close().await;
     }
 
@@ -69,10 +67,9 @@ impl Store {
         sql: &'static str,
         parameters: &[database::Parameter<'_>],
     ) -> Result<Vec<T>, StoreError> {
-        let _turn = tokio::time::timeout(database::SCAN_DEADLINE, self.scans.acquire()).await?;
         // A frozen database must fail a report as soon as it fails any other call.
         self.ping().await?;
-        self.database.scan(sql, parameters).await
+        self.scans.scan(sql, parameters).await
     }
 }
 

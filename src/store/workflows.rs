@@ -7,7 +7,7 @@ use super::{Store, StoreError, time_of};
 use crate::domain::NodeKey;
 
 /// Small, so that no delete holds locks or fills the log for long.
-const EXPIRED_PER_STATEMENT: i64 = 50;
+const ATTEMPTS_PER_STEP: i64 = 100;
 
 #[derive(Clone, Debug)]
 pub struct WorkflowSummary {
@@ -95,11 +95,23 @@ impl Store {
         Ok(!deleted.is_empty())
     }
 
-    /// Deletes some of the workflows that have no attempt since `cutoff`, and returns how many rows went.
-    pub async fn expire_workflows(&self, cutoff: Timestamp) -> Result<usize, StoreError> {
-        let sql = "DELETE FROM attempts WHERE workflow_id IN (SELECT workflow_id FROM attempts AS aged WHERE stored_at < $1 \
-            AND (SELECT max(stored_at) FROM attempts WHERE workflow_id = aged.workflow_id) < $1 ORDER BY stored_at LIMIT $2) RETURNING seq";
-        Ok(self.scan::<()>(sql, &[cutoff.into(), Integer(EXPIRED_PER_STATEMENT)]).await?.len())
+    /// Looks at the next few attempts stored after `after`, and deletes their workflows if those have none since
+    /// `cutoff`. Returns where to go on from and how many rows went, or `None` at the cutoff.
+    pub async fn expire_workflows(
+        &self,
+        after: Timestamp,
+        cutoff: Timestamp,
+    ) -> Result<Option<(Timestamp, usize)>, StoreError> {
+        let sql = "SELECT max(stored_at) FROM (SELECT stored_at FROM attempts WHERE stored_at > $1 AND stored_at < $2 \
+            ORDER BY stored_at LIMIT $3) AS few";
+        let next = self.scan(sql, &[after.into(), cutoff.into(), Integer(ATTEMPTS_PER_STEP)]).await?.pop();
+        let Some((Some(until),)) = next else { return Ok(None) };
+        // The `+ 0` keeps the planner from finding a maximum by walking the index of times.
+        let sql = "WITH aged AS MATERIALIZED (SELECT DISTINCT workflow_id FROM attempts WHERE stored_at > $1 AND stored_at <= $3) \
+            DELETE FROM attempts WHERE workflow_id IN (SELECT workflow_id FROM aged \
+            WHERE (SELECT max(stored_at + 0) FROM attempts WHERE workflow_id = aged.workflow_id) < $2) RETURNING seq";
+        let deleted = self.scan::<()>(sql, &[after.into(), cutoff.into(), Integer(until)]).await?;
+        Ok(Some((time_of(until), deleted.len())))
     }
 
     /// Deletes the buckets, hosts and inventories that nothing has touched since `cutoff`.

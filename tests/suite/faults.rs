@@ -95,7 +95,10 @@ fn verdicts_hold_while_replicas_are_killed_and_postgres_crashes() {
             until("more calls are acknowledged", || count() > before + 300);
             match round % 3 {
                 _ if round == 9 => done.store(true, SeqCst),
-                2 => (database.crash(), database.restart()).1,
+                2 => {
+                    database.crash();
+                    database.restart();
+                }
                 victim => {
                     servers[victim].signal("KILL");
                     servers[victim] = Server::on(&database.url, &[]);

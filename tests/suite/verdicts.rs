@@ -139,3 +139,31 @@ fn bad_input_names_its_field_and_stores_nothing() {
     }
     assert_eq!(step.history(), json!([]));
 }
+
+#[test]
+fn an_engine_takes_over_what_the_watcher_recorded_first() {
+    use retryd::internals::domain::classify::{Evidence, Outcome};
+    use retryd::internals::domain::decide::{Report, decide};
+    use retryd::internals::domain::history::History;
+    let mut records = Vec::new();
+    let mut report = |attempt: u32, reason: &str, run: Option<i64>| {
+        let outcome = Outcome { pod_uid: attempt.to_string(), reason: reason.into(), ..Outcome::default() };
+        let evidence = Evidence { outcome, ..Evidence::default() };
+        let report = Report {
+            attempt: Some(attempt),
+            run: run.unwrap_or(0),
+            is_observed: run.is_none(),
+            evidence,
+            ..Report::default()
+        };
+        let decision = decide(&report, &History::new(records.clone()));
+        records.extend(decision.must_store.then(|| decision.attempt.clone()));
+        decision
+    };
+    for attempt in 0..3 {
+        assert!(!report(attempt, "NodeLost", None).attempt.saved_a_user_retry());
+        let claimed = report(attempt, "NodeLost", Some(1700));
+        assert!(claimed.replayed && claimed.attempt.saved_a_user_retry());
+    }
+    assert_eq!(report(3, "Error", Some(1700)).attempt.answer.user_budget.failures, 1);
+}

@@ -15,6 +15,7 @@ mod stuck;
 use std::time::Duration;
 
 pub use evidence::{Evidence, Outcome};
+pub use progress::has_ended;
 pub use stuck::{STUCK, is_stranded_by_retryd};
 
 use super::text::excerpt;

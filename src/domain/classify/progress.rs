@@ -32,7 +32,7 @@ pub(super) fn success(evidence: &Evidence) -> Option<String> {
 }
 
 /// Whether the attempt is over, given that it has not succeeded.
-pub(super) fn has_ended(evidence: &Evidence) -> bool {
+pub fn has_ended(evidence: &Evidence) -> bool {
     let (pod, outcome) = (&evidence.pod, &evidence.outcome);
     let deletion_is_due = pod
         .metadata

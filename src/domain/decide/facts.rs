@@ -37,6 +37,7 @@ pub(super) fn of(report: &Report, failure: Option<&Failure>, previous: Option<&A
             .unwrap_or_else(|| evidence.finish_time()),
         exit_code: if failure.is_some() { evidence.exit_code() } else { None },
         message: cut(message, MAX_MESSAGE_BYTES).into(),
+        is_observed: report.is_observed,
         prior: report.prior_as_charged(),
         oom_kills: if failure.is_some_and(|failure| failure.cause == Cause::OutOfMemory) {
             oom_kills(evidence)

@@ -41,6 +41,8 @@ pub struct Report {
     pub recorded_time: Timestamp,
     /// The least wait that the throttle allows a retry, from `evidence.now`.
     pub throttle_wait: Duration,
+    /// It comes from the watcher, which knows nothing of runs.
+    pub is_observed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +62,7 @@ impl Report {
     }
 
     /// retryd's own cautious exclusion left the pod no host, which would not have happened to the engine alone.
-    fn is_stranded_by_retryd(&self) -> bool {
+    pub fn is_stranded_by_retryd(&self) -> bool {
         self.policy.placement.mode != Mode::Required && is_stranded_by_retryd(&self.evidence.pod)
     }
 
@@ -114,9 +116,19 @@ pub fn decide(report: &Report, history: &History) -> Decision {
     let adopts_the_pod = stored.facts.pod_uid.is_empty() && !report.evidence.pod_uid().is_empty();
     if adopts_the_pod {
         attempt.facts.complete_from(&facts::of(report, stored.answer.failure.as_ref(), None));
+    }
+    // Filed under the engine's run, or that run would take it for a gap and charge the user.
+    let is_claimed = stored.facts.is_observed && !report.is_observed;
+    if is_claimed {
+        let own_number = || if report.run == stored.run { stored.number } else { history.next_number(report.run) };
+        (attempt.run, attempt.number, attempt.facts.is_observed) =
+            (report.run, report.attempt.unwrap_or_else(own_number), false);
+    }
+    let must_store = adopts_the_pod || is_claimed;
+    if must_store {
         (attempt.seq, attempt.replaces) = (history.next_seq(), Some(stored.seq));
     }
-    Decision { attempt, replayed: true, must_store: adopts_the_pod }
+    Decision { attempt, replayed: true, must_store }
 }
 
 fn stored_match<'a>(report: &Report, history: &'a History) -> Option<&'a Attempt> {

@@ -212,7 +212,9 @@ impl Ledger {
         now: Timestamp,
     ) -> Option<&'static str> {
         let is_taken = |mark: &&Mark| mark.held_back.is_none() && mark.pool == pool;
-        let taken = self.marks.values().filter(is_taken).count();
+        // A mark made by hand outlives its host.
+        let exists = |name: &str| inventory.is_none_or(|inventory| inventory.host(name).is_some());
+        let taken = self.marks.iter().filter(|(name, mark)| exists(name) && is_taken(mark)).count();
         let (size, usable) = inventory.map_or((hosts_seen, hosts_seen.saturating_sub(taken)), |inventory| {
             let members = || inventory.contents().hosts.iter().filter(|host| host.pool() == pool);
             (

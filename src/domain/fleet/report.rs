@@ -61,7 +61,7 @@ impl Kind {
         let facts = &attempt.facts;
         Self {
             failure: attempt.answer.failure.as_ref().map(|failure| (failure.cause, failure.fault)),
-            gave_up: attempt.answer.verdict == Verdict::GiveUp,
+            gave_up: attempt.answer.verdict == Verdict::GiveUp && !facts.is_observed,
             saved_a_user_retry: attempt.saved_a_user_retry(),
             moved: facts.moved,
             protected: facts.protected,

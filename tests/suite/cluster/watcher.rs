@@ -10,6 +10,14 @@ const POLICIES: &str = "policies: {impatient: {grace: {unschedulable: 2s}}}";
 fn the_watcher_records_what_happens_to_pods() {
     let (mut rig, policies) = (Rig::up(&["watch.deleteStrandedPods=true"]), File::new(POLICIES));
     let flags = ["--policies", &policies.path];
+    // These end before any watcher runs, and their names sort against their age.
+    for (name, code) in [("early-b", 1), ("early-a", 0)] {
+        let created = rig.lab.create(&own_pod("early", name))["metadata"]["creationTimestamp"].text();
+        rig.lab.end(name, code);
+        until("the second has passed", || {
+            !jiff::Timestamp::now().to_string().starts_with(created.trim_end_matches('Z'))
+        });
+    }
     let (server, _second) = (rig.serve(&flags), rig.serve(&flags));
     rig.register(&server, &rig.certificates);
     let recorded = |workflow: &str, field: &str| {
@@ -41,6 +49,7 @@ fn the_watcher_records_what_happens_to_pods() {
 
     a_stranded_pod_is_reported_and_deleted_only_when_allowed(&rig, &server, &flags);
     assert_eq!(recorded("orphaned", "cause"), json!(["CAUSE_HOST_LOST"]));
+    assert_eq!(recorded("early", "pod_name"), json!(["early-b", "early-a"]));
     volumes_and_pools_join_the_inventory(&rig, &server);
 
     rig.lab.create(&own_pod("later", "later"));
