@@ -4,8 +4,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::Context;
-
 use crate::sync::lock;
 use crate::telemetry::Metrics;
 
@@ -61,8 +59,5 @@ impl<T: Send + Sync + 'static> Live<T> {
 }
 
 fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Vec<u8>>> {
-    paths
-        .iter()
-        .map(|path| crate::files::read_small(path).with_context(|| format!("cannot read {}", path.display())))
-        .collect()
+    paths.iter().map(|path| crate::files::read_small(path)).collect()
 }

@@ -108,7 +108,7 @@ impl Remote {
 }
 
 fn text(path: &Path) -> anyhow::Result<String> {
-    read_small(path).and_then(|bytes| text_of(&bytes)).with_context(|| format!("cannot read {}", path.display()))
+    Ok(text_of(&read_small(path)?)?)
 }
 
 /// Awaits a call, with a spinner on a terminal if it takes a while.

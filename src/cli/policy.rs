@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use serde_json::json;
 
 use super::Passed;
@@ -29,7 +28,7 @@ pub(super) enum Policy {
 }
 
 pub(super) fn load(path: &Path) -> anyhow::Result<(Catalog, Vec<String>)> {
-    read_policies(path, &read_small(path).with_context(|| format!("cannot read {}", path.display()))?)
+    read_policies(path, &read_small(path)?)
 }
 
 impl Policy {

@@ -6,6 +6,7 @@ mod settings;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use anyhow::{Context, ensure};
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -15,13 +16,14 @@ pub use settings::{read_policies, read_settings};
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 
 /// For settings and certificates.
-pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_SMALL_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_SMALL_FILE_BYTES {
-        return Err(io::Error::other("it is larger than 1 MiB; check that it is the right file"));
-    }
-    Ok(bytes)
+pub fn read_small(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let read = || {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(MAX_SMALL_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_SMALL_FILE_BYTES, "it is larger than 1 MiB; check that it is the right file");
+        Ok(bytes)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// The text of a small file.
