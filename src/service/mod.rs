@@ -20,7 +20,6 @@ pub use reporting::Summary;
 use self::clusters::Clusters;
 use crate::domain::Invalid;
 use crate::domain::fleet::Enforcement;
-use crate::domain::time::minutes;
 use crate::reload::Live;
 use crate::store::{Store, StoreError};
 use crate::telemetry::Metrics;
@@ -42,16 +41,6 @@ pub struct Settings {
     pub inventory_stale_after: Duration,
     /// Zero keeps everything.
     pub retention: Duration,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            enforcement: Enforcement::default(),
-            inventory_stale_after: minutes(15),
-            retention: minutes(30 * 24 * 60),
-        }
-    }
 }
 
 pub struct Service {

@@ -30,10 +30,9 @@ vocabulary! {
 }
 
 /// What the server does with the evidence.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Enforcement {
     Off,
-    #[default]
     Observe,
     Enforce,
 }
