@@ -76,8 +76,9 @@ impl Roster {
     }
 
     pub(super) fn forget(&mut self, uid: &str) {
-        self.mark_recorded(uid);
-        self.pods.remove(&digest(&[uid]));
+        let uid = digest(&[uid]);
+        self.close(&uid);
+        self.pods.remove(&uid);
     }
 
     pub(super) fn begin_relist(&mut self) {

@@ -78,9 +78,9 @@ impl Webhook {
             None => Vec::new(),
         };
         let policy = self.service.policies.get().for_pod(&key.namespace, &pod.metadata);
-        let next =
-            NextPod { key, template: Some(template.clone()), policy, tried_hosts, inventory: None, admitted: true };
+        let next = NextPod { key, template: Some(template), policy, tried_hosts, inventory: None, admitted: true };
         let rewrite = self.service.place(&next).await.map_err(failure)?;
+        let template = next.template.unwrap_or_default();
         let mut patched = rewrite.pod;
         if self.observes && patched != template {
             patched = template.clone();
