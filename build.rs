@@ -16,6 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     )?;
     tonic_prost_build::configure()
         .extern_path(".google.protobuf.Value", "crate::proto::Object")
+        .codec_path("crate::proto::Codec")
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

@@ -1,9 +1,13 @@
-//! The generated API, and the type that stands in for `google.protobuf.Value` in it.
+//! The generated API, its codec, and the type that stands in for `google.protobuf.Value` in it.
 
+use std::marker::PhantomData;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
+use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use tonic::codec::BufferSettings;
+use tonic_prost::{ProstCodec, ProstDecoder, ProstEncoder};
 
 #[allow(clippy::all, missing_docs)]
 mod generated {
@@ -40,6 +44,28 @@ pub enum Content {
 impl Object {
     pub fn json_text(text: impl Into<Bytes>) -> Self {
         Self { content: Some(Content::Text(text.into())) }
+    }
+}
+
+/// prost's codec with small first buffers. The default takes 8 KiB each way for every call, which a pod outgrows and a
+/// verdict leaves empty.
+#[derive(Default)]
+pub struct Codec<Sent, Received>(PhantomData<(Sent, Received)>);
+
+const FIRST_BUFFER_BYTES: usize = 512;
+
+impl<Sent: Message + 'static, Received: Message + Default + 'static> tonic::codec::Codec for Codec<Sent, Received> {
+    type Encode = Sent;
+    type Decode = Received;
+    type Encoder = ProstEncoder<Sent>;
+    type Decoder = ProstDecoder<Received>;
+
+    fn encoder(&mut self) -> Self::Encoder {
+        ProstCodec::<Sent, Received>::raw_encoder(BufferSettings::new(FIRST_BUFFER_BYTES, usize::MAX))
+    }
+
+    fn decoder(&mut self) -> Self::Decoder {
+        ProstCodec::<Sent, Received>::raw_decoder(BufferSettings::new(FIRST_BUFFER_BYTES, usize::MAX))
     }
 }
 

@@ -1,21 +1,20 @@
 //! What every RPC passes before its message is read: the token and role, the size, and room for one more call.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::error_handling::HandleErrorLayer;
-use axum::extract::{Request, State};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
-use axum::{BoxError, Router};
+use http::{Request, Response};
+use tokio::sync::Semaphore;
+use tonic::body::Body;
 use tonic::{Code, Status};
-use tower::ServiceBuilder;
-use tower::limit::GlobalConcurrencyLimitLayer;
+use tower::{Service, ServiceExt};
 use tracing::Instrument;
 
 use super::status::{overloaded, status};
-use super::upload::{Budgets, GANG_BYTES, INLINE_INVENTORY_BYTES, INVENTORY_BYTES, MIB, Upload};
+use super::upload::{Budgets, GANG_BYTES, INLINE_INVENTORY_BYTES, INVENTORY_BYTES, MIB, ORDINARY_BYTES, Upload};
 use crate::access::{Access, Right};
+use crate::service::block_in_place;
 use crate::telemetry::{Metrics, traces};
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -63,81 +62,85 @@ const CODES: [&str; 17] = [
     "UNAUTHENTICATED",
 ];
 
-struct Gate {
+/// Plain functions and no stack of layers, each of which would be cloned and boxed for every call.
+pub(super) struct Gate {
     access: Access,
     budgets: Budgets,
+    /// One for each call in flight.
+    places: Semaphore,
     metrics: Arc<Metrics>,
 }
 
-/// Outermost first. A call takes one of the `max_calls` places only once its message has arrived.
-pub(super) fn guard(methods: Router, access: Access, max_calls: usize, metrics: Arc<Metrics>) -> Router {
-    let gate = Arc::new(Gate { access, budgets: Budgets::default(), metrics });
-    let shed = gate.metrics.calls_shed.clone();
-    let on_overload = move |_: BoxError| {
-        shed.inc();
-        std::future::ready(overloaded().into_http::<axum::body::Body>())
-    };
-    let on_timeout = async |_: BoxError| -> Response {
-        status(Code::DeadlineExceeded, "TOO_SLOW", "the call took over a minute; send it again").into_http()
-    };
-    methods.layer(
-        ServiceBuilder::new()
-            .layer(from_fn_with_state(Arc::clone(&gate), measure))
-            .layer(HandleErrorLayer::new(on_timeout))
-            .timeout(DEADLINE)
-            .layer(from_fn_with_state(gate, admit))
-            .layer(HandleErrorLayer::new(on_overload))
-            .load_shed()
-            .layer(GlobalConcurrencyLimitLayer::new(max_calls)),
-    )
-}
+/// One of the generated servers.
+pub(super) trait Methods: Service<Request<Body>, Response = Response<Body>, Error = Infallible> + Clone {}
 
-fn method_of(request: &Request) -> Result<Method, Status> {
-    let name = request.uri().path().rsplit('/').next();
-    let known = METHODS.into_iter().find(|(method, ..)| Some(*method) == name);
-    known.ok_or_else(|| Status::unimplemented("there is no such method; list them through reflection"))
-}
+impl<S: Service<Request<Body>, Response = Response<Body>, Error = Infallible> + Clone> Methods for S {}
 
-async fn measure(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
-    let Ok((method, ..)) = method_of(&request) else { return next.run(request).await };
-    let span =
-        trace_ids(request.headers()).map(|(trace_id, parent_id)| tracing::error_span!("call", trace_id, parent_id));
-    let is_traced = span.is_some();
-    let trace = traces::Trace::of_request(request.uri().path(), request.headers());
-    let started = Instant::now();
-    let call = async {
-        let response = next.run(request).await;
+impl Gate {
+    pub(super) fn new(access: Access, max_calls: usize, metrics: Arc<Metrics>) -> Self {
+        Self { access, budgets: Budgets::default(), places: Semaphore::new(max_calls), metrics }
+    }
+
+    pub(super) async fn pass(&self, request: Request<Body>, methods: &impl Methods) -> Response<Body> {
+        let name = request.uri().path().rsplit('/').next();
+        let Some(method) = METHODS.iter().find(|(method, ..)| Some(*method) == name) else {
+            return Status::unimplemented("there is no such method; list them through reflection").into_http();
+        };
+        let span =
+            trace_ids(request.headers()).map(|(trace_id, parent_id)| tracing::error_span!("call", trace_id, parent_id));
+        let is_traced = span.is_some();
+        let trace = traces::Trace::of_request(request.uri().path(), request.headers());
+        let started = Instant::now();
+        let call = async {
+            let response = match tokio::time::timeout(DEADLINE, self.admit(request, method, methods)).await {
+                Ok(outcome) => outcome.unwrap_or_else(Status::into_http),
+                Err(_) => {
+                    status(Code::DeadlineExceeded, "TOO_SLOW", "the call took over a minute; send it again").into_http()
+                }
+            };
+            self.record(method.0, &response, started.elapsed(), is_traced);
+            response
+        };
+        trace.follow(call.instrument(span.unwrap_or_else(tracing::Span::none))).await
+    }
+
+    /// A call takes its place only once its message has arrived, but for the one huge upload.
+    async fn admit(
+        &self,
+        request: Request<Body>,
+        &(_, right, limit): &Method,
+        methods: &impl Methods,
+    ) -> Result<Response<Body>, Status> {
+        let count_if_shed = |refusal: &Status| {
+            if refusal.code() == Code::Unavailable {
+                self.metrics.calls_shed.inc();
+            }
+        };
+        let (mut head, body) = request.into_parts();
+        head.extensions.insert(self.access.admit(&head.headers, right)?);
+        let Upload { body, size, charges: _charges } =
+            self.budgets.receive(body, limit).await.inspect_err(count_if_shed)?;
+        let _place = self.places.try_acquire().map_err(|_| overloaded()).inspect_err(count_if_shed)?;
+        let Ok(response) = methods.clone().oneshot(Request::from_parts(head, body)).await;
+        if size > ORDINARY_BYTES {
+            // The allocator would keep the message's pages for as long as the server is quiet.
+            block_in_place(|| mimalloc::collect(true));
+        }
+        Ok(response)
+    }
+
+    fn record(&self, method: &'static str, response: &Response<Body>, took: Duration, is_traced: bool) {
         // A unary call that fails has its status in the headers.
         let code = response.headers().get("grpc-status").map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()));
         let code = CODES.get(code as usize).unwrap_or(&CODES[2]);
-        let took = started.elapsed();
-        gate.metrics.count_call(method, code, took);
+        self.metrics.count_call(method, code, took);
         traces::describe_status("rpc.response.status_code", code, *code != "OK");
         if is_traced {
             tracing::info!(method, code, ?took, "answered");
         } else {
             tracing::debug!(method, code, ?took, "answered");
         }
-        response
-    };
-    trace.follow(call.instrument(span.unwrap_or_else(tracing::Span::none))).await
-}
-
-async fn admit(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
-    let admitted = async {
-        let (_, right, limit) = method_of(&request)?;
-        let (mut head, body) = request.into_parts();
-        head.extensions.insert(gate.access.admit(&head.headers, right)?);
-        let Upload { body, charges } = gate.budgets.receive(body, limit).await.inspect_err(|refusal| {
-            if refusal.code() == Code::Unavailable {
-                gate.metrics.calls_shed.inc();
-            }
-        })?;
-        let response = next.run(Request::from_parts(head, body)).await;
-        drop(charges);
-        Ok(response)
-    };
-    admitted.await.unwrap_or_else(Status::into_http)
+    }
 }
 
 /// The trace and parent ids of a W3C `traceparent` header.

@@ -1,13 +1,16 @@
 //! Receives a call's message within the server's memory, so that a slow or large upload holds up no other call.
 //!
-//! Bytes are charged as they arrive, never as announced, and each class of size has a budget of its own.
+//! Bytes are charged as they arrive, never as announced, and each class of size has a budget of its own. Of the largest
+//! class one message at a time is let in, and handed on as it arrives, so that it is not in memory twice.
 
+use std::pin::pin;
 use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream};
+use axum::body::BodyDataStream;
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tonic::body::Body;
 use tonic::{Code, Status};
 
 use super::status::{overloaded, status};
@@ -30,13 +33,14 @@ pub(super) struct Budgets {
     small: Semaphore,
     ordinary: Semaphore,
     large: Semaphore,
-    /// Counts whole messages, of which one at a time is let in.
+    /// Counts whole messages.
     huge: Semaphore,
 }
 
 /// The body holds one whole message and no more: tonic would decode any further ones, which no limit has counted.
 pub(super) struct Upload<'a> {
     pub body: Body,
+    pub size: usize,
     pub charges: Vec<SemaphorePermit<'a>>,
 }
 
@@ -53,36 +57,32 @@ impl Default for Budgets {
 
 impl Budgets {
     pub(super) async fn receive(&self, body: Body, limit: usize) -> Result<Upload<'_>, Status> {
-        let mut rest = body.into_data_stream();
-        let mut head = Vec::new();
-        while head.len() < PREFIX_BYTES {
-            head.extend_from_slice(&next_chunk(&mut rest).await?);
+        let mut rest = axum::body::Body::new(body).into_data_stream();
+        let mut chunk = next_chunk(&mut rest).await?;
+        while chunk.len() < PREFIX_BYTES {
+            chunk = [chunk, next_chunk(&mut rest).await?].concat().into();
         }
-        let size = u32::from_be_bytes([head[1], head[2], head[3], head[4]]) as usize;
+        // Given the prefix alone, tonic makes room for the message before it copies any, and so copies it once.
+        let prefix = chunk.split_to(PREFIX_BYTES);
+        let size = u32::from_be_bytes([prefix[1], prefix[2], prefix[3], prefix[4]]) as usize;
         if size > limit {
             return Err(too_large(size, limit));
         }
+        chunk.truncate(size);
+        let tail = take_bytes(rest, size - chunk.len());
+        let chunks = stream::iter([Ok(prefix), Ok(chunk)]).chain(tail);
+        let Some(budget) = self.budget_for(size) else {
+            let charge = self.huge.try_acquire().map_err(|_| overloaded())?;
+            return Ok(Upload { body: body_of(chunks), size, charges: vec![charge] });
+        };
+        let mut chunks = pin!(chunks);
+        let mut arrived = Vec::new();
         let mut charges = Vec::new();
-        if size > INLINE_INVENTORY_BYTES {
-            charges.push(self.huge.try_acquire().map_err(|_| overloaded())?);
+        while let Some(chunk) = chunks.try_next().await? {
+            charges.push(budget.try_acquire_many(chunk.len() as u32).map_err(|_| overloaded())?);
+            arrived.push(chunk);
         }
-        head.truncate(PREFIX_BYTES + size);
-        let mut missing = PREFIX_BYTES + size - head.len();
-        let mut chunks = Vec::new();
-        let mut chunk = Bytes::from(head);
-        loop {
-            if let Some(budget) = self.budget_for(size) {
-                charges.push(budget.try_acquire_many(chunk.len() as u32).map_err(|_| overloaded())?);
-            }
-            chunks.push(chunk);
-            if missing == 0 {
-                break;
-            }
-            chunk = next_chunk(&mut rest).await?;
-            chunk.truncate(missing);
-            missing -= chunk.len();
-        }
-        Ok(Upload { body: Body::from_stream(stream::iter(chunks).map(Ok::<_, Status>)), charges })
+        Ok(Upload { body: body_of(stream::iter(arrived).map(Ok)), size, charges })
     }
 
     fn budget_for(&self, size: usize) -> Option<&Semaphore> {
@@ -103,6 +103,23 @@ pub(super) fn too_large(size: usize, limit: usize) -> Status {
     status(Code::ResourceExhausted, "TOO_LARGE", problem)
 }
 
+fn body_of(chunks: impl Stream<Item = Result<Bytes, Status>> + Send + 'static) -> Body {
+    Body::new(axum::body::Body::from_stream(chunks))
+}
+
+/// Exactly this many bytes, or else an error.
+fn take_bytes(body: BodyDataStream, count: usize) -> impl Stream<Item = Result<Bytes, Status>> {
+    stream::try_unfold((body, count), |(mut body, missing)| async move {
+        if missing == 0 {
+            return Ok(None);
+        }
+        let mut chunk = next_chunk(&mut body).await?;
+        chunk.truncate(missing);
+        let missing = missing - chunk.len();
+        Ok(Some((chunk, (body, missing))))
+    })
+}
+
 async fn next_chunk(body: &mut BodyDataStream) -> Result<Bytes, Status> {
     match tokio::time::timeout(LONGEST_SILENCE, body.next()).await {
         Ok(Some(Ok(chunk))) => Ok(chunk),
@@ -120,7 +137,30 @@ mod tests {
     /// It announces `size` bytes, sends `sent` of them, and stays open.
     fn upload(size: usize, sent: usize) -> Body {
         let prefix = [&[0][..], &(size as u32).to_be_bytes()].concat();
-        Body::from_stream(stream::iter([prefix, vec![0; sent]]).map(Ok::<_, Status>).chain(stream::pending()))
+        body_of(stream::iter([prefix, vec![0; sent]]).map(Bytes::from).map(Ok).chain(stream::pending()))
+    }
+
+    #[tokio::test]
+    async fn the_first_message_arrives_whole_and_alone_wherever_it_is_cut() {
+        let sent = b"\0\0\0\0\x03one\0\0\0\0\x03two";
+        for length in 1..=sent.len() {
+            let budgets = Budgets::default();
+            let body = body_of(stream::iter(sent.chunks(length).map(Bytes::from_static)).map(Ok));
+            let upload = budgets.receive(body, MIB).await.unwrap();
+            let received = axum::body::to_bytes(axum::body::Body::new(upload.body), MIB).await.unwrap();
+            assert_eq!(received, sent[..8], "{length}");
+        }
+    }
+
+    #[tokio::test]
+    async fn one_huge_message_at_a_time_is_handed_on_before_it_has_arrived() {
+        let budgets = Budgets::default();
+        let receive = || budgets.receive(upload(100 * MIB, 9), INVENTORY_BYTES).now_or_never().unwrap();
+        let first = receive();
+        assert!(first.is_ok());
+        assert_eq!(receive().err().map(|status| status.code()), Some(Code::Unavailable));
+        drop(first);
+        assert!(receive().is_ok());
     }
 
     #[tokio::test]

@@ -16,10 +16,13 @@ use rustls::{RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tonic::body::Body;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
+use tower::util::MapResponse;
 
 use crate::files::text_of;
+use crate::grpc::Handler;
 use crate::reload::Live;
 use crate::telemetry::Metrics;
 
@@ -47,7 +50,7 @@ impl Listener {
     /// Serves until `stop`, and then until the calls in flight have ended.
     pub(super) fn serve(
         self,
-        routes: axum::Router,
+        routes: Handler,
         tls: Option<Tls>,
         stop: CancellationToken,
     ) -> BoxFuture<'static, anyhow::Result<()>> {
@@ -69,6 +72,10 @@ impl Listener {
             Ok(server.serve_with_incoming_shutdown(routes, secured, stop.cancelled()).await?)
         })
     }
+}
+
+pub(super) fn handler_of(router: axum::Router) -> Handler {
+    Handler::new(MapResponse::new(router, |response: axum::response::Response| response.map(Body::new)))
 }
 
 /// At the limit of open files, accepting fails at once, and again until a connection closes.

@@ -13,14 +13,14 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
-use self::listen::Listener;
+use self::listen::{Listener, handler_of};
 use crate::access::{Access, Tokens};
 use crate::clock::SystemClock;
 use crate::cluster::{self, Watcher, Webhook};
 use crate::config::{Config, DatabaseConfig};
 use crate::domain::stamping::Stamping;
 use crate::files::{read_policies, read_settings};
-use crate::grpc::{self, Health};
+use crate::grpc::{self, Handler, Health};
 use crate::page::Site;
 use crate::reload::Live;
 use crate::service::{Policies, Service};
@@ -80,7 +80,7 @@ impl Server {
         let health = Health::serving().await;
         let stop = CancellationToken::new();
         let mut listeners = JoinSet::new();
-        let mut serve = |flag: &str, address: SocketAddr, routes: axum::Router, tls| {
+        let mut serve = |flag: &str, address: SocketAddr, routes: Handler, tls| {
             let listener = Listener::bind(flag, address)?;
             let address = listener.address;
             listeners.spawn(listener.serve(routes, tls, stop.clone()));
@@ -90,17 +90,21 @@ impl Server {
         let site = Site { service: Arc::clone(&service), access: access.clone(), notice };
         let http_address = config
             .http_listen
-            .map(|address| serve("--http-listen", address, site.routes(), tls.clone()))
+            .map(|address| serve("--http-listen", address, handler_of(site.routes()), tls.clone()))
             .transpose()?;
         if let Some(address) = config.webhook_listen {
             let webhook = Webhook::new(Arc::clone(&service), watcher.clone(), in_cluster);
-            serve("--webhook-listen", address, webhook.routes(), webhook_tls)?;
+            serve("--webhook-listen", address, handler_of(webhook.routes()), webhook_tls)?;
         }
         if let Some(address) = config.health_listen {
-            serve("--health-listen", address, health.add_to(Routes::default()).into_axum_router(), None)?;
+            serve("--health-listen", address, Handler::new(health.add_to(Routes::default())), None)?;
         }
-        let grpc_address =
-            serve("--listen", config.listen, grpc::routes(&service, access, config.max_calls as usize, &health)?, tls)?;
+        let grpc_address = serve(
+            "--listen",
+            config.listen,
+            grpc::handler(&service, access, config.max_calls as usize, &health)?,
+            tls,
+        )?;
 
         let mut background = JoinSet::new();
         let weigher = Arc::clone(&service);
