@@ -194,8 +194,9 @@ impl AttemptReport {
         let text = pod.metadata.tag(WORKLOAD).map(String::from).unwrap_or_else(|| {
             let containers = &pod.spec.containers;
             // The list has the container that failed first, so the spec's order decides.
-            let of_engine =
-                containers.iter().filter(|container| self.evidence.step_containers.contains(&container.name));
+            let of_engine = containers
+                .iter()
+                .filter(|container| self.evidence.step_containers.iter().any(|name| container.name == name));
             let is_primary = |container: &&Container| pod.step_container() == Some(&container.name);
             let step = of_engine
                 .clone()

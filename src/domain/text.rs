@@ -10,6 +10,9 @@ pub fn cut(text: &str, bytes: usize) -> &str {
 
 /// One line with no control or direction-changing characters, safe for a terminal, a log and an SQL text column.
 pub fn printable(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let inert = |c: char| match c {
         '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => ' ',
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',

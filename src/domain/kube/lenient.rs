@@ -81,6 +81,17 @@ impl<'de> Deserialize<'de> for Scalar {
 pub struct StringMap(Vec<(CompactString, CompactString)>);
 
 impl StringMap {
+    fn of(mut pairs: Vec<(CompactString, CompactString)>) -> Self {
+        // Go writes a map's keys in order, so this is seldom needed.
+        if !pairs.is_sorted_by(|a, b| a.0 < b.0) {
+            // The last of two equal keys wins, as in Go.
+            pairs.reverse();
+            pairs.sort_by(|a, b| a.0.cmp(&b.0));
+            pairs.dedup_by(|a, b| a.0 == b.0);
+        }
+        pairs.shrink_to_fit();
+        Self(pairs)
+    }
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|i| &*self.0[i].1)
     }
@@ -121,14 +132,7 @@ impl StringMap {
 
 impl<K: Into<CompactString>, V: Into<CompactString>> FromIterator<(K, V)> for StringMap {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut pairs: Vec<(CompactString, CompactString)> =
-            pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
-        // The last of two equal keys wins, as in Go.
-        pairs.reverse();
-        pairs.sort_by(|a, b| a.0.cmp(&b.0));
-        pairs.dedup_by(|a, b| a.0 == b.0);
-        pairs.shrink_to_fit();
-        Self(pairs)
+        Self::of(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
     }
 }
 
@@ -150,9 +154,12 @@ impl<'de> Deserialize<'de> for StringMap {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<StringMap, A::Error> {
-                std::iter::from_fn(|| map.next_entry::<CompactString, Scalar>().transpose())
-                    .map(|entry| entry.map(|(key, value)| (key, value.0)))
-                    .collect()
+                // Most are a container's CPU and memory, which then need no second allocation.
+                let mut pairs = Vec::with_capacity(2);
+                while let Some((key, Scalar(value))) = map.next_entry()? {
+                    pairs.push((key, value));
+                }
+                Ok(StringMap::of(pairs))
             }
         }
 

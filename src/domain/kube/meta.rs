@@ -1,5 +1,6 @@
 //! What all objects share: metadata, conditions, and the API server's rules for names.
 
+use compact_str::CompactString;
 use jiff::Timestamp;
 
 use super::StringMap;
@@ -20,16 +21,16 @@ object! {
     }
 
     pub struct Owner {
-        pub api_version: String,
-        pub kind: String,
+        pub api_version: CompactString,
+        pub kind: CompactString,
         pub name: String,
         pub uid: String,
     }
 
     pub struct Condition {
-        pub r#type: String,
+        pub r#type: CompactString,
         pub status: super::Scalar,
-        pub reason: String,
+        pub reason: CompactString,
         pub message: String,
         pub last_transition_time: Option<Timestamp>,
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use compact_str::CompactString;
+
 use super::container_set::ContainerSet;
 use super::selector::{check_label_key, check_label_value};
 use super::status::{PodStatus, Terminated};
@@ -19,7 +21,7 @@ const MAX_VOLUMES: usize = 1000;
 
 object! {
     pub struct Pod {
-        pub kind: String,
+        pub kind: CompactString,
         pub metadata: Meta,
         pub spec: PodSpec,
         pub status: PodStatus,
@@ -27,9 +29,9 @@ object! {
 
     pub struct PodSpec {
         pub node_name: String,
-        pub restart_policy: String,
+        pub restart_policy: CompactString,
         pub host_network: super::Scalar,
-        pub scheduler_name: String,
+        pub scheduler_name: CompactString,
         pub runtime_class_name: String,
         pub priority_class_name: String,
         pub active_deadline_seconds: Option<i64>,
@@ -47,9 +49,9 @@ object! {
     }
 
     pub struct Container {
-        pub name: String,
+        pub name: CompactString,
         pub image: String,
-        pub restart_policy: String,
+        pub restart_policy: CompactString,
         pub restart_policy_rules: Vec<RestartRule>,
         pub resources: Resources,
         pub ports: Vec<Port>,

@@ -1,12 +1,13 @@
 //! What the kubelet and the controllers say has become of a pod.
 
+use compact_str::CompactString;
 use jiff::Timestamp;
 
 use super::Condition;
 
 object! {
     pub struct PodStatus {
-        pub phase: String,
+        pub phase: CompactString,
         pub reason: String,
         pub message: String,
         pub start_time: Option<Timestamp>,
@@ -16,7 +17,7 @@ object! {
     }
 
     pub struct ContainerStatus {
-        pub name: String,
+        pub name: CompactString,
         pub restart_count: u32,
         pub state: State,
         pub last_state: State,
@@ -49,7 +50,7 @@ object! {
 
     pub struct Terminated {
         pub exit_code: Option<i32>,
-        pub reason: String,
+        pub reason: CompactString,
         pub message: String,
         pub started_at: Option<Timestamp>,
         pub finished_at: Option<Timestamp>,

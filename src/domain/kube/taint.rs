@@ -1,5 +1,7 @@
 //! Taints, tolerations, and when one matches the other.
 
+use compact_str::CompactString;
+
 use super::Scalar;
 use crate::domain::Invalid;
 use crate::domain::text::excerpt;
@@ -18,9 +20,9 @@ object! {
 
     pub struct Toleration {
         pub key: String,
-        pub operator: String,
+        pub operator: CompactString,
         pub value: Scalar,
-        pub effect: String,
+        pub effect: CompactString,
         pub toleration_seconds: Option<i64>,
     }
 }

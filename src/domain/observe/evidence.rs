@@ -181,9 +181,12 @@ impl Evidence {
 
     /// The containers that ended badly, the most telling first: the primary one, then by time.
     pub fn failed_exits(&self) -> Vec<Exit<'_>> {
-        let primary = self.telling_container();
         let mut exits: Vec<_> =
             self.pod.status.containers().filter_map(|status| bad_exit(status, self.pod.status.is_terminal())).collect();
+        if exits.len() < 2 {
+            return exits;
+        }
+        let primary = self.telling_container();
         exits.sort_by_key(|exit| {
             let finish = exit.state.finish().unwrap_or(Timestamp::MAX);
             (Some(exit.container) != primary, self.pod.spec.is_sidecar(exit.container), finish)

@@ -3,6 +3,7 @@
 mod hosts;
 mod settings;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -15,12 +16,17 @@ use super::kube::Pod;
 use super::settings::Field;
 use super::text::{MAX_MESSAGE_BYTES, cut, same_name};
 use super::vocabulary::vocabulary;
-use super::{Cause, Fault, Invalid};
+use super::{Cause, Fault, Invalid, Word};
 
 /// A client library may print a response's headers before its body.
 const MAX_READ_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
 
 static BUILT_IN: LazyLock<Vec<Signature>> = LazyLock::new(|| read_table().unwrap_or_default());
+
+static BUILT_IN_BY_PLACE: LazyLock<BTreeMap<Place, Vec<&Signature>>> = LazyLock::new(|| {
+    let read_in = |place: &Place| BUILT_IN.iter().filter(|signature| signature.places.contains(place)).collect();
+    Place::ALL.iter().map(|place| (*place, read_in(place))).collect()
+});
 
 vocabulary! {
     /// Where a statement is read.
@@ -86,13 +92,14 @@ impl Signatures {
 
     /// Reads the table now, so that the first failure need not wait for it.
     pub fn prepare() {
-        LazyLock::force(&BUILT_IN);
+        LazyLock::force(&BUILT_IN_BY_PLACE);
     }
 
     /// `pod` is `None` if the report has none.
     pub fn find(&self, place: Place, statement: Statement<'_>, pod: Option<&Pod>) -> Option<&Signature> {
         let text = searchable(place, statement.message);
-        let candidates = self.0.iter().chain(&*BUILT_IN).filter(|signature| signature.places.contains(&place));
+        let operators = self.0.iter().filter(|signature| signature.places.contains(&place));
+        let candidates = operators.chain(BUILT_IN_BY_PLACE.get(&place).into_iter().flatten().copied());
         let mut matching = candidates.filter(|signature| signature.matches(statement, &text, pod));
         let first = matching.next()?;
         Some(if first.is_a_guess { matching.find(|signature| !signature.is_a_guess).unwrap_or(first) } else { first })
