@@ -83,7 +83,7 @@ impl Lookup {
     async fn search(&self, clients: &mut Clients, namespaces: &[String]) -> anyhow::Result<Vec<proto::ListedAttempt>> {
         let mut matches = Vec::new();
         for namespace in namespaces {
-            let request = proto::ListAttemptsRequest {
+            let mut request = proto::ListAttemptsRequest {
                 cluster: self.remote.cluster.clone(),
                 namespace: namespace.clone(),
                 window: Some(proto::Window { start_time: Some(Default::default()), end_time: None }),
@@ -91,7 +91,16 @@ impl Lookup {
                 page_size: MATCHES_READ,
                 ..Default::default()
             };
-            matches.extend(call(clients.fleet.list_attempts(request)).await?.attempts);
+            // In a large store, a search for a part of a name may give short pages.
+            let enough = matches.len() + MATCHES_READ as usize;
+            loop {
+                let page = call(clients.fleet.list_attempts(request.clone())).await?;
+                matches.extend(page.attempts);
+                if page.next_page_token.is_empty() || matches.len() >= enough {
+                    break;
+                }
+                request.page_token = page.next_page_token;
+            }
         }
         matches.sort_by_key(|listed| listed.attempt.as_ref().is_none_or(|attempt| attempt.cause == 0));
         Ok(matches)

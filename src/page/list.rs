@@ -43,11 +43,17 @@ pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
                 }
             }
             (filter_form(scope, &here))
-            @if page.attempts.is_empty() {
+            @if page.attempts.is_empty() && page.next.is_none() {
                 p.soft { "Nothing matches. Widen the window, or check the cluster and the namespace; old workflows expire." }
             }
             ol.attempts { @for listed in &page.attempts { (attempt::in_a_list(scope, &listed.key, &listed.attempt)) } }
             @if let Some(next) = page.next {
+                @if page.attempts.len() < PAGE_SIZE && !here.search.is_empty() {
+                    p.soft {
+                        "Searched back to " (time(next.end_time())) ". Older attempts may match too; the whole name of a "
+                        "pod, a workflow or a host is found at once."
+                    }
+                }
                 p { a href=(Address { after: BASE64_URL_SAFE_NO_PAD.encode(next.to_bytes()), ..here.clone() }.link()) { "Older attempts" } }
             }
         }

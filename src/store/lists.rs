@@ -15,6 +15,8 @@ use crate::domain::{Cause, NodeKey, Word};
 
 /// Few workflows share an id, since that takes one for each namespace.
 const MAX_NAMESAKES: i64 = 100;
+/// A part of a name is looked for in about this many attempts for each page, which then may be short or empty.
+const SEARCHED_PER_PAGE: usize = 250_000;
 
 /// An attempt must meet all that is set.
 #[derive(Clone, Debug, Default)]
@@ -40,7 +42,7 @@ pub struct ListedAttempt {
 
 pub struct AttemptPage {
     pub attempts: Vec<ListedAttempt>,
-    /// Of the page's last attempt, if there are more.
+    /// Where the page ends, unless it is the last.
     pub next: Option<Position>,
 }
 
@@ -74,6 +76,14 @@ enum Match {
 }
 
 impl Position {
+    /// After all attempts that ended at this time.
+    fn past(ended_at: i64) -> Self {
+        Self { ended_at, stored_at: i64::MIN, node_id: Id::default(), seq: 0 }
+    }
+
+    pub fn end_time(self) -> Timestamp {
+        time_of(self.ended_at)
+    }
     pub fn to_bytes(self) -> Vec<u8> {
         [&self.ended_at.to_be_bytes()[..], &self.stored_at.to_be_bytes(), &self.node_id, &self.seq.to_be_bytes()]
             .concat()
@@ -98,7 +108,12 @@ pub(super) fn containing(search: &Search) -> String {
 }
 
 impl AttemptFilter {
-    fn conditions<'a>(&'a self, found: &'a Match, parameters: &mut Parameters<'a>) -> Vec<String> {
+    fn conditions<'a>(
+        &'a self,
+        found: &'a Match,
+        after: Option<&'a Position>,
+        parameters: &mut Parameters<'a>,
+    ) -> Vec<String> {
         let mut conditions = vec![
             self.scope.conditions("workload", parameters),
             format!("ended_at >= {}", parameters.bind(self.scope.start)),
@@ -128,6 +143,12 @@ impl AttemptFilter {
             }
             Match::Part(pattern) => Some(format!("names LIKE {} ESCAPE '!'", parameters.bind(Text(pattern)))),
         });
+        if let Some(Position { ended_at, stored_at, node_id, seq }) = after {
+            let place = [Integer(*ended_at), Integer(*stored_at), Bytes(node_id), Integer((*seq).into())];
+            let place = place.map(|part| parameters.bind(part));
+            conditions.push(format!("ended_at <= {}", place[0]));
+            conditions.push(format!("(ended_at, stored_at, node_id, seq) < ({})", place.join(", ")));
+        }
         conditions
     }
 }
@@ -141,15 +162,11 @@ impl Store {
         size: usize,
     ) -> Result<AttemptPage, StoreError> {
         let found = self.resolve(filter).await?;
-        let _place = if matches!(found, Match::Part(_)) { self.searches.acquire().await.ok() } else { None };
+        let is_a_part = matches!(found, Match::Part(_));
+        let reach = if is_a_part { self.reach_of_a_search(filter, after).await? } else { None };
         let mut parameters = Parameters::default();
-        let mut conditions = filter.conditions(&found, &mut parameters);
-        if let Some(Position { ended_at, stored_at, node_id, seq }) = &after {
-            let place = [Integer(*ended_at), Integer(*stored_at), Bytes(node_id), Integer((*seq).into())];
-            let place = place.map(|part| parameters.bind(part));
-            conditions.push(format!("ended_at <= {}", place[0]));
-            conditions.push(format!("(ended_at, stored_at, node_id, seq) < ({})", place.join(", ")));
-        }
+        let mut conditions = filter.conditions(&found, after.as_ref(), &mut parameters);
+        conditions.extend(reach.map(|time| format!("ended_at >= {}", parameters.bind(Integer(time)))));
         // For a pod or a workflow, the `+ 0` keeps the planner from looking for so few rows in the order of time.
         let order = if matches!(found, Match::Pod | Match::Workflows(_)) { "ended_at + 0" } else { "ended_at" };
         let sql = format!(
@@ -162,11 +179,27 @@ impl Store {
             conditions.join(" AND "),
             size + 1
         );
-        let mut rows: Vec<ListedRow> = self.scan(AssertSqlSafe(sql), &parameters.0).await?;
+        let sql = AssertSqlSafe(sql);
+        let mut rows: Vec<ListedRow> =
+            if is_a_part { self.search(sql, &parameters.0).await? } else { self.scan(sql, &parameters.0).await? };
         let has_more = rows.len() > size;
         rows.truncate(size);
-        let next = rows.last().filter(|_| has_more).map(ListedRow::position);
+        let next = rows.last().filter(|_| has_more).map(ListedRow::position).or(reach.map(Position::past));
         Ok(AttemptPage { attempts: rows.into_iter().filter_map(|row| row.read(&filter.scope.cluster)).collect(), next })
+    }
+
+    /// The end time back to which one page's search goes; `None` if it can read all that is left.
+    async fn reach_of_a_search(
+        &self,
+        filter: &AttemptFilter,
+        after: Option<Position>,
+    ) -> Result<Option<i64>, StoreError> {
+        let mut parameters = Parameters::default();
+        let conditions = filter.conditions(&Match::Anything, after.as_ref(), &mut parameters).join(" AND ");
+        let sql = format!(
+            "SELECT ended_at FROM attempt_index WHERE {conditions} ORDER BY ended_at DESC LIMIT 1 OFFSET {SEARCHED_PER_PAGE}"
+        );
+        Ok(self.search::<(i64,)>(AssertSqlSafe(sql), &parameters.0).await?.pop().map(|(ended_at,)| ended_at))
     }
 
     /// Within the filter's cluster and namespace, so that it tells nothing of other tenants.

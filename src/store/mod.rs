@@ -30,7 +30,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use jiff::Timestamp;
 use sqlx::SqlSafeStr;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use attempts::Record;
 pub use documents::Document;
@@ -53,8 +53,8 @@ pub struct Store {
     indexer: Indexer,
     /// The readers' places, each held until its query has ended, even if its caller has left.
     readers: Arc<Semaphore>,
-    /// A search for a part of a name reads a whole window, so those get only some of the readers' places.
-    searches: Semaphore,
+    /// A search for a part of a name reads far more than it returns, so those get only some of the readers' places.
+    searches: Arc<Semaphore>,
     health_row: i64,
     /// A verdict was committed since health was last checked.
     has_stored: AtomicBool,
@@ -69,7 +69,7 @@ impl Store {
             batchers: Batchers::start(&database),
             indexer: Indexer::default(),
             readers: Semaphore::new(READER_CONNECTIONS as usize).into(),
-            searches: Semaphore::new(READER_CONNECTIONS as usize / 2),
+            searches: Semaphore::new(READER_CONNECTIONS as usize / 2).into(),
             health_row: (RandomState::new().hash_one(()) % HEALTH_ROWS) as i64,
             has_stored: AtomicBool::new(false),
             database,
@@ -112,24 +112,46 @@ impl Store {
         self.database.fetch::<()>("SELECT revision FROM documents LIMIT 1", &[]).await.map(drop)
     }
 
-    /// Runs a reader's query. A database goes on with a query whose caller has left, so its place stays taken.
+    /// Runs a reader's query.
     async fn scan<T: Row + 'static>(
         &self,
         sql: impl SqlSafeStr,
         parameters: &[Parameter<'_>],
     ) -> Result<Vec<T>, StoreError> {
-        let stopped = |error: &dyn std::fmt::Display| StoreError::Unavailable(error.to_string());
-        let place = tokio::time::timeout(LONG_DEADLINE, Arc::clone(&self.readers).acquire_owned()).await?;
-        let place = place.map_err(|error| stopped(&error))?;
+        self.scan_holding(vec![place_in(&self.readers).await?], sql, parameters).await
+    }
+
+    /// Runs a reader's query that looks for a part of a name.
+    async fn search<T: Row + 'static>(
+        &self,
+        sql: impl SqlSafeStr,
+        parameters: &[Parameter<'_>],
+    ) -> Result<Vec<T>, StoreError> {
+        let places = vec![place_in(&self.searches).await?, place_in(&self.readers).await?];
+        self.scan_holding(places, sql, parameters).await
+    }
+
+    /// A database goes on with a query whose caller has left, so its places stay taken.
+    async fn scan_holding<T: Row + 'static>(
+        &self,
+        places: Vec<OwnedSemaphorePermit>,
+        sql: impl SqlSafeStr,
+        parameters: &[Parameter<'_>],
+    ) -> Result<Vec<T>, StoreError> {
         let database = self.database.clone();
         let sql = sql.into_sql_str();
         let parameters: Vec<_> = parameters.iter().map(OwnedParameter::from).collect();
         let query = tokio::spawn(async move {
-            let _place = place;
+            let _places = places;
             database.scan(sql, &parameters.iter().map(Parameter::from).collect::<Vec<_>>()).await
         });
-        query.await.map_err(|error| stopped(&error))?
+        query.await.map_err(|error| StoreError::Unavailable(error.to_string()))?
     }
+}
+
+async fn place_in(places: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, StoreError> {
+    let place = tokio::time::timeout(LONG_DEADLINE, Arc::clone(places).acquire_owned()).await?;
+    place.map_err(|error| StoreError::Unavailable(error.to_string()))
 }
 
 fn time_of(microseconds: i64) -> Timestamp {

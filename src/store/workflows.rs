@@ -63,22 +63,22 @@ impl Store {
         let mut parameters = Parameters::default();
         let in_range =
             format!("{} AND workflow_id > {}", scope.conditions("", &mut parameters), parameters.bind(Bytes(after)));
-        let mut chosen = in_range.clone();
-        let mut _place = None;
-        if !search.text().is_empty() {
-            _place = self.searches.acquire().await.ok();
-            // Materialised, or a rare text is looked for in index order, which reads the table at random.
-            chosen = format!(
-                "workflow_id IN (WITH found AS MATERIALIZED (SELECT workflow_id FROM attempt_index WHERE {in_range} \
-                 AND names LIKE {} ESCAPE '!') SELECT DISTINCT workflow_id FROM found ORDER BY workflow_id LIMIT {limit})",
-                parameters.bind(Text(&pattern))
-            );
+        let listing = |chosen: String| {
+            AssertSqlSafe(format!(
+                "SELECT workflow_id AS id, namespace, workflow, attempts, failures, updated_at FROM workflows \
+                 WHERE {chosen} ORDER BY workflow_id LIMIT {limit}"
+            ))
+        };
+        if search.text().is_empty() {
+            return self.scan(listing(in_range), &parameters.0).await;
         }
-        let sql = format!(
-            "SELECT workflow_id AS id, namespace, workflow, attempts, failures, updated_at FROM workflows \
-             WHERE {chosen} ORDER BY workflow_id LIMIT {limit}"
+        // Materialised, or a rare text is looked for in index order, which reads the table at random.
+        let matching = format!(
+            "workflow_id IN (WITH found AS MATERIALIZED (SELECT workflow_id FROM attempt_index WHERE {in_range} \
+             AND names LIKE {} ESCAPE '!') SELECT DISTINCT workflow_id FROM found ORDER BY workflow_id LIMIT {limit})",
+            parameters.bind(Text(&pattern))
         );
-        self.scan(AssertSqlSafe(sql), &parameters.0).await
+        self.search(listing(matching), &parameters.0).await
     }
 
     /// The nodes of the key's workflow, by id, from after `after`.

@@ -9,6 +9,7 @@ use crate::support::*;
 on_both_stores!(
     sums_and_lists_equal_the_attempts_whatever_the_window_and_after_corrections_and_deletions,
     each_filter_and_each_kind_of_name_finds_its_attempts,
+    a_search_for_a_part_of_a_name_goes_through_a_large_store_a_page_at_a_time,
 );
 
 /// What the test knows of an attempt.
@@ -164,4 +165,30 @@ fn each_filter_and_each_kind_of_name_finds_its_attempts(database: &Database) {
     for (request, field) in [(json!({"causes": [0]}), "causes"), (json!({"page_token": "cjEA"}), "page_token")] {
         assert_contains!(server.refusal("ListAttempts", request, Code::InvalidArgument), field);
     }
+}
+
+fn a_search_for_a_part_of_a_name_goes_through_a_large_store_a_page_at_a_time(database: &Database) {
+    let server = Server::on(&database.url, &["--http-listen=127.0.0.1:0"]);
+    let now = Timestamp::now();
+    for (workflow, hours) in [("needle-new", 1), ("needle-edge", 2), ("needle-old", 3)] {
+        let outcome = json!({"exit_code": 1, "finish_time": now - SignedDuration::from_hours(hours)});
+        server.step_at(json!({"workflow": workflow, "node": "step"})).ask(0, json!({"outcome": outcome}));
+    }
+    server.call("ListWorkflows", json!({}));
+    // All of these end with the second needle, so the first page has to stop past them all.
+    let same = "ended_at, stored_at, run_ms, wait_ms, cpu_seconds, memory_gib_seconds, gpu_seconds, workflow_id, \
+        node_id, cluster, namespace, workload, host";
+    database.execute(&format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 250000) \
+         INSERT INTO attempt_index (seq, pod_hash, kind, names, {same}) \
+         SELECT n, n, 0, 'hay', {same} FROM attempt_index, numbers WHERE names LIKE 'needle-edge%'; ANALYZE attempt_index"
+    ));
+    let first = server.call("ListAttempts", json!({"search": "needle"}));
+    assert_eq!(column(&first["attempts"], "workflow"), json!(["needle-new", "needle-edge"]));
+    let last = server.call("ListAttempts", json!({"search": "needle", "page_token": first["next_page_token"]}));
+    assert_eq!((column(&last["attempts"], "workflow"), &last["next_page_token"]), (json!(["needle-old"]), &json!("")));
+
+    let page = server.get("/?search=le-old&show=all", "");
+    assert!(page.contains("Searched back to") && page.contains("Older attempts") && !page.contains("Nothing matches"));
+    assert_contains!(printed(retryd().args(["history", "le-old", "--address", &server.address]), ""), "needle-old");
 }

@@ -1895,7 +1895,8 @@ type ListAttemptsRequest struct {
 	// Only failures at which an engine was told to give up.
 	GaveUpOnly bool `protobuf:"varint,8,opt,name=gave_up_only,json=gaveUpOnly,proto3" json:"gave_up_only,omitempty"`
 	// The whole name of a pod, a workflow or a host; or else a part of one, or of a node's path. In any letter case, and
-	// with or without a prefix such as `pod/`.
+	// with or without a prefix such as `pod/`. A part is looked for in about 250,000 attempts for each page, so in a large
+	// store a page may be short or empty without being the last.
 	Search string `protobuf:"bytes,9,opt,name=search,proto3" json:"search,omitempty"`
 	// Default 100, at most 500.
 	PageSize int32 `protobuf:"varint,10,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
