@@ -1,10 +1,12 @@
 //! One connection, outside the pools, for transactions and batches. Its user sets the deadlines, and drops it after an
 //! error, which rolls back whatever was begun.
 
+use std::fmt::Write;
+
 use sqlx::{AssertSqlSafe, Connection as _, SqliteConnection};
 
 use super::StoreError;
-use super::postgres::{self, Session};
+use super::postgres::Session;
 use super::statement::{Columns, Parameter, Row, bound};
 
 pub(super) enum Connection {
@@ -34,9 +36,8 @@ impl Lock {
                 "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; \
                  SET LOCAL idle_in_transaction_session_timeout = '1min'; SELECT pg_advisory_xact_lock(hashtext('retryd schema'))"
             }
-            // A commit that a crash loses leaves its work in the queue, so it need not be waited for.
             Self::Index => {
-                "SET LOCAL synchronous_commit = off; SET LOCAL idle_in_transaction_session_timeout = '10s'; \
+                "SET LOCAL idle_in_transaction_session_timeout = '10s'; \
                  SELECT pg_advisory_xact_lock(hashtext('retryd index'))"
             }
         }
@@ -52,6 +53,10 @@ impl Connection {
         matches!(self, Self::Postgres(session) if session.is_pooled)
     }
 
+    pub(super) fn is_sharded(&self) -> bool {
+        matches!(self, Self::Postgres(session) if session.is_sharded)
+    }
+
     pub(super) async fn execute(&mut self, sql: &'static str) -> Result<(), StoreError> {
         match self {
             Self::Postgres(session) => sqlx::raw_sql(sql).execute(&mut session.connection).await.map(drop)?,
@@ -63,8 +68,7 @@ impl Connection {
     /// Begins a transaction that may write.
     pub(super) async fn begin(&mut self) -> Result<(), StoreError> {
         let sql = match self {
-            Self::Postgres(session) if session.is_pooled => postgres::BEGIN_POOLED_AND_KEYED,
-            Self::Postgres(_) => postgres::BEGIN,
+            Self::Postgres(session) => session.begin(),
             Self::Sqlite(_) => "BEGIN IMMEDIATE",
         };
         self.execute(sql).await
@@ -118,7 +122,7 @@ impl Connection {
             (Self::Postgres(session), _) => {
                 let (sql, arguments) = match rows {
                     // Setting up the arrays takes Postgres longer than one row does.
-                    [row] => (filled_in::<R>(template, "SELECT ", " WHERE TRUE"), row.postgres_values()),
+                    [row] => (filled_in::<R>(template, "VALUES (", ")"), row.postgres_values()),
                     _ => (filled_in::<R>(template, "SELECT * FROM unnest(", ")"), R::postgres_arrays(rows)),
                 };
                 let query = sqlx::query_as_with(AssertSqlSafe(sql), arguments.map_err(sqlx::Error::Encode)?);
@@ -154,7 +158,9 @@ impl Connection {
 }
 
 fn filled_in<R: Columns>(template: &str, before: &str, after: &str) -> String {
-    let placeholders: Vec<_> = (1..=R::NAMES.len()).map(|number| format!("${number}")).collect();
-    let rows = [before, &placeholders.join(", "), after].concat();
-    template.replace("{columns}", &R::NAMES.join(", ")).replace("{rows}", &rows)
+    let mut rows = format!("{before}$1");
+    for number in 2..=R::NAMES.len() {
+        _ = write!(rows, ", ${number}");
+    }
+    template.replace("{columns}", &R::NAMES.join(", ")).replace("{rows}", &(rows + after))
 }

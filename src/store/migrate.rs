@@ -30,6 +30,11 @@ const VERSIONS: &[Version] = &[
         postgres: include_str!("../../migrations/postgres/0003_index.sql"),
         sqlite: include_str!("../../migrations/sqlite/0003_index.sql"),
     },
+    Version {
+        name: "no triggers",
+        postgres: include_str!("../../migrations/postgres/0004_no_triggers.sql"),
+        sqlite: include_str!("../../migrations/sqlite/0004_no_triggers.sql"),
+    },
 ];
 
 /// Returns whether attempts of an older format were converted.

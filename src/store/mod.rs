@@ -19,6 +19,7 @@ mod migrate;
 mod postgres;
 mod reports;
 mod row;
+mod sharded;
 mod sqlite;
 mod statement;
 mod url;

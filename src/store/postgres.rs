@@ -13,7 +13,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection as _, PgConnection, Row as _};
 
 use super::database::{DEADLINE, Pools};
-use super::{StoreError, url};
+use super::{StoreError, sharded, url};
 use crate::sync::lock;
 
 /// Soon enough to leave room in a pooler in session mode, where an idle connection holds a server's.
@@ -57,11 +57,20 @@ macro_rules! keyed_settings {
     };
 }
 
-pub(super) const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
-pub(super) const BEGIN_POOLED: &str =
-    concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", common_settings!("LOCAL", true));
-pub(super) const BEGIN_POOLED_AND_KEYED: &str =
-    concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", common_settings!("LOCAL", true), keyed_settings!("LOCAL"));
+/// Citus can plan most statements only once it knows their parameters.
+macro_rules! sharded_settings {
+    ($scope:literal) => {
+        concat!(keyed_settings!($scope), "SET ", $scope, " plan_cache_mode = auto; ")
+    };
+}
+
+macro_rules! begin {
+    ($($settings:expr),*) => {
+        concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", $($settings),*)
+    };
+}
+
+pub(super) const BEGIN_POOLED: &str = begin!(common_settings!("LOCAL", true));
 
 pub(super) struct Postgres {
     hosts: Vec<PgConnectOptions>,
@@ -80,7 +89,20 @@ struct Primary {
 pub(super) struct Session {
     pub connection: PgConnection,
     pub is_pooled: bool,
+    /// Citus has distributed the attempts by workflow.
+    pub is_sharded: bool,
     host: usize,
+}
+
+impl Session {
+    /// The statement that begins a transaction.
+    pub(super) fn begin(&self) -> &'static str {
+        match (self.is_pooled, self.is_sharded) {
+            (false, _) => begin!(),
+            (true, false) => begin!(common_settings!("LOCAL", true), keyed_settings!("LOCAL")),
+            (true, true) => begin!(common_settings!("LOCAL", true), sharded_settings!("LOCAL")),
+        }
+    }
 }
 
 impl Postgres {
@@ -96,7 +118,7 @@ impl Postgres {
         let (host, mut connection) = find_primary(&hosts).await?;
         tokio::time::timeout(DEADLINE, check_encoding(&mut connection)).await??;
         let primary = Mutex::new(Primary::new(&hosts, host, is_pooled));
-        Ok((Self { hosts, is_pooled, primary }, Session { connection, is_pooled: true, host }))
+        Ok((Self { hosts, is_pooled, primary }, Session { connection, is_pooled: true, is_sharded: false, host }))
     }
 
     pub(super) fn pools(&self) -> Pools<sqlx::Postgres> {
@@ -109,10 +131,12 @@ impl Postgres {
         let mut connection = pools.calls.acquire().await?.detach();
         // A standby would answer reads from an old history.
         check_writable(&mut connection).await?;
+        let is_sharded = sharded::is_sharded(&mut connection).await?;
         if !self.is_pooled {
-            sqlx::raw_sql(keyed_settings!("SESSION")).execute(&mut connection).await?;
+            let settings = if is_sharded { sharded_settings!("SESSION") } else { keyed_settings!("SESSION") };
+            sqlx::raw_sql(settings).execute(&mut connection).await?;
         }
-        Ok(Session { connection, is_pooled: self.is_pooled, host })
+        Ok(Session { connection, is_pooled: self.is_pooled, is_sharded, host })
     }
 
     pub(super) fn is_current(&self, session: &Session) -> bool {

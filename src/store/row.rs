@@ -37,7 +37,6 @@ columns! {
 
 impl AttemptRow {
     pub(super) fn new(key: &NodeKey, attempt: &Attempt, stored_at: Timestamp) -> Result<Self, StoreError> {
-        let unwritable = |error: serde_json::Error| StoreError::Refused(error.to_string());
         let observation = &attempt.observation;
         Ok(Self {
             workflow_id: key.workflow_id().into(),
@@ -58,8 +57,8 @@ impl AttemptRow {
             workload: observation.workload.clone(),
             host: observation.host().name.clone(),
             host_uid: observation.host().uid.clone(),
-            observation: serde_json::to_string(observation).map_err(unwritable)?,
-            answer: serde_json::to_string(&attempt.answer).map_err(unwritable)?,
+            observation: json_of(observation)?,
+            answer: json_of(&attempt.answer)?,
         })
     }
 
@@ -67,10 +66,21 @@ impl AttemptRow {
         (&self.node_id, self.seq)
     }
 
+    pub(super) fn is_a_correction(&self) -> bool {
+        self.first_seq < self.seq
+    }
+
     /// The primary key, by which a batch is sorted.
     pub(super) fn key(&self) -> (&[u8], &[u8], i32) {
         (&self.workflow_id, &self.node_id, self.seq)
     }
+}
+
+fn json_of(part: &impl serde::Serialize) -> Result<String, StoreError> {
+    // Room for the usual one, which `to_string` would move three times as it grows.
+    let mut json = Vec::with_capacity(768);
+    serde_json::to_writer(&mut json, part).map_err(|error| StoreError::Refused(error.to_string()))?;
+    String::from_utf8(json).map_err(|error| StoreError::Refused(error.to_string()))
 }
 
 /// The columns of [`RecordRow`].

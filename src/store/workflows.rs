@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
+use super::database::Database;
 use super::lists::containing;
-use super::statement::Parameter::{Bytes, Integer, Text};
+use super::statement::Parameter::{self, Bytes, Integer, Text};
 use super::statement::Parameters;
 use super::{Scope, Store, StoreError, time_of};
 use crate::domain::NodeKey;
@@ -103,9 +104,21 @@ impl Store {
 
     /// Returns whether there was anything to delete.
     pub async fn delete_workflow(&self, key: &NodeKey) -> Result<bool, StoreError> {
-        let sql = "DELETE FROM attempts WHERE workflow_id = $1 RETURNING seq";
         self.ping().await?;
-        Ok(!self.database.fetch_slowly::<()>(sql, &[Bytes(&key.workflow_id())]).await?.is_empty())
+        Ok(self.delete_attempts("workflow_id = $1", &[Bytes(&key.workflow_id())]).await? > 0)
+    }
+
+    /// Queues them for the indexer too, and returns how many there were.
+    async fn delete_attempts(&self, condition: &str, parameters: &[Parameter<'_>]) -> Result<usize, StoreError> {
+        let delete = format!("DELETE FROM attempts WHERE {condition} RETURNING workflow_id, node_id, seq");
+        let sql = match self.database {
+            Database::Postgres(_) => format!(
+                "WITH deleted AS ({delete}) \
+                 INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM deleted RETURNING seq"
+            ),
+            Database::Sqlite(_) => delete,
+        };
+        Ok(self.database.fetch_slowly::<()>(AssertSqlSafe(sql), parameters).await?.len())
     }
 
     /// When the last of the next few workflows after `after` was updated, of those that were before `cutoff`.
@@ -126,10 +139,11 @@ impl Store {
         cutoff: Timestamp,
     ) -> Result<usize, StoreError> {
         // The `+ 0` keeps the planner from finding a maximum by walking the index of times.
-        let sql = "WITH aged AS MATERIALIZED (SELECT workflow_id FROM workflows WHERE updated_at > $1 AND updated_at <= $2 \
+        let aged = "workflow_id IN (WITH aged AS MATERIALIZED (SELECT workflow_id FROM workflows \
+            WHERE updated_at > $1 AND updated_at <= $2 \
             AND (SELECT max(stored_at + 0) FROM attempts WHERE workflow_id = workflows.workflow_id) < $3) \
-            DELETE FROM attempts WHERE workflow_id IN (SELECT workflow_id FROM aged) RETURNING seq";
-        Ok(self.database.fetch_slowly::<()>(sql, &[after.into(), until.into(), cutoff.into()]).await?.len())
+            SELECT workflow_id FROM aged)";
+        self.delete_attempts(aged, &[after.into(), until.into(), cutoff.into()]).await
     }
 
     /// Deletes the buckets, hosts and inventories that nothing has touched since `cutoff`.

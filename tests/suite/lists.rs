@@ -11,6 +11,7 @@ on_both_stores!(
     each_filter_and_each_kind_of_name_finds_its_attempts,
     a_search_for_a_part_of_a_name_goes_through_a_large_store_a_page_at_a_time,
 );
+as_if_sharded!(sums_and_lists_equal_the_attempts_whatever_the_window_and_after_corrections_and_deletions);
 
 /// What the test knows of an attempt.
 #[derive(Clone)]

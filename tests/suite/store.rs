@@ -1,4 +1,4 @@
-//! What a store must do, on SQLite and on Postgres alike, also through a pooler.
+//! What a store must do, on SQLite and on Postgres alike, also through a pooler and in shards.
 
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -10,6 +10,7 @@ on_every_store!(
     answers_survive_a_restart_and_are_the_same_from_a_second_replica,
     racing_attempts_of_one_node_overspend_no_budget,
     a_corrected_record_counts_once,
+    a_burst_of_workflows_is_stored_and_indexed,
     odd_and_long_text_is_stored_as_text,
     one_bad_row_does_not_fail_its_batch,
     identical_calls_to_two_replicas_take_one_token,
@@ -160,6 +161,18 @@ fn retention_removes_whole_workflows_only(database: &Database) {
     assert_eq!(steps.map(|step| step.history().as_array().unwrap().len()), [0, 0, 1, 1]);
     assert_eq!(column(&server.call("ListWorkflows", json!({}))["workflows"], "workflow"), json!(["alive"]));
     assert_eq!(server.call("GetReport", json!({}))["report"]["attempts"], 2);
+}
+
+fn a_burst_of_workflows_is_stored_and_indexed(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    let burst = |outcome: Value| {
+        let report = |n: usize| json!({"workflow": n.to_string(), "node": "step", "attempt": 0, "outcome": outcome});
+        assert!(race((0..100).map(|n| (&server, report(n))).collect()).iter().all(Result::is_ok));
+        let report = server.call("GetReport", json!({}))["report"].take();
+        json!([report["attempts"], report["user_failures"]])
+    };
+    assert_eq!(burst(json!({"exit_code": 0})), json!([100, 0]));
+    assert_eq!(burst(json!({"exit_code": 0, "fault": "FAULT_USER"})), json!([100, 100]));
 }
 
 fn a_refused_inventory_leaves_the_stored_one(database: &Database) {

@@ -3,16 +3,33 @@
 use std::collections::HashSet;
 
 use super::Request;
-use crate::store::StoreError;
 use crate::store::connection::{Connection, Plan};
 use crate::store::row::{AttemptRow, Slot};
+use crate::store::statement::columns;
+use crate::store::{StoreError, sharded};
 
 const INSERT_AND_QUEUE: &str = "WITH written AS \
     (INSERT INTO attempts ({columns}) {rows} ON CONFLICT DO NOTHING RETURNING workflow_id, node_id, seq), \
     queued AS (INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM written) \
     SELECT node_id, seq FROM written";
-/// For SQLite, where a trigger queues the row.
+/// A corrected row keeps its slot, so that a slow writer cannot take it again.
+const SUPERSEDE_AND_QUEUE: &str = "WITH corrected AS (UPDATE attempts SET superseded = TRUE \
+    FROM ({rows}) AS later ({columns}) WHERE attempts.workflow_id = later.workflow_id \
+    AND attempts.node_id = later.node_id AND attempts.seq >= later.first_seq AND attempts.seq < later.seq \
+    AND attempts.first_seq = later.first_seq AND NOT superseded \
+    RETURNING attempts.workflow_id, attempts.node_id, attempts.seq) \
+    INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM corrected";
+/// For SQLite, where triggers do the rest.
 const INSERT: &str = "INSERT INTO attempts ({columns}) {rows} ON CONFLICT DO NOTHING RETURNING node_id, seq";
+
+columns! {
+    struct Correction {
+        workflow_id: Vec<u8>,
+        node_id: Vec<u8>,
+        first_seq: i32,
+        seq: i32,
+    }
+}
 
 /// The reply says whether the row's slot was free.
 pub(in crate::store) struct Append(pub AttemptRow);
@@ -22,8 +39,9 @@ impl Request for Append {
 
     async fn run(connection: &mut Connection, requests: &[Self]) -> Result<Vec<bool>, StoreError> {
         let rows: Vec<_> = requests.iter().map(|request| &request.0).collect();
-        // On Postgres it is one statement, which commits by itself.
-        if connection.is_postgres() && !connection.is_pooled() {
+        let is_one_statement =
+            connection.is_postgres() && !connection.is_sharded() && !rows.iter().any(|row| row.is_a_correction());
+        if is_one_statement && !connection.is_pooled() {
             return connection.insert(&rows).await;
         }
         connection.begin().await?;
@@ -40,9 +58,40 @@ impl Connection {
         let mut distinct = rows.to_vec();
         distinct.sort_by(|a, b| a.key().cmp(&b.key()));
         distinct.dedup_by(|a, b| a.key() == b.key());
-        let sql = if self.is_postgres() { INSERT_AND_QUEUE } else { INSERT };
-        let written: Vec<(Vec<u8>, i32)> = self.with_rows(sql, distinct, Plan::Kept).await?;
-        let mut written: HashSet<Slot<'_>> = written.iter().map(|(node_id, seq)| (&node_id[..], *seq)).collect();
+        let mut written: HashSet<_> = self.insert_distinct(distinct).await?.into_iter().map(AttemptRow::slot).collect();
         Ok(rows.iter().map(|row| written.remove(&row.slot())).collect())
+    }
+
+    /// Returns those whose slots were free.
+    async fn insert_distinct<'a>(&mut self, mut rows: Vec<&'a AttemptRow>) -> Result<Vec<&'a AttemptRow>, StoreError> {
+        if self.is_sharded() {
+            let mut written = Vec::new();
+            for row in rows {
+                if sharded::insert(self, row).await? {
+                    written.push(row);
+                }
+            }
+            return Ok(written);
+        }
+        let sql = if self.is_postgres() { INSERT_AND_QUEUE } else { INSERT };
+        let slots: Vec<(Vec<u8>, i32)> = self.with_rows(sql, rows.iter().copied(), Plan::Kept).await?;
+        let slots: HashSet<Slot<'_>> = slots.iter().map(|(node_id, seq)| (&node_id[..], *seq)).collect();
+        rows.retain(|row| slots.contains(&row.slot()));
+        if self.is_postgres() {
+            let corrections: Vec<_> = rows.iter().copied().filter_map(Correction::of).collect();
+            self.with_rows::<_, ()>(SUPERSEDE_AND_QUEUE, &corrections, Plan::Kept).await?;
+        }
+        Ok(rows)
+    }
+}
+
+impl Correction {
+    fn of(row: &AttemptRow) -> Option<Self> {
+        row.is_a_correction().then(|| Self {
+            workflow_id: row.workflow_id.clone(),
+            node_id: row.node_id.clone(),
+            first_seq: row.first_seq,
+            seq: row.seq,
+        })
     }
 }

@@ -4,8 +4,9 @@ use super::Request;
 use crate::domain::key::Id;
 use crate::store::StoreError;
 use crate::store::attempts::SELECT_RECORDS;
-use crate::store::connection::Connection;
+use crate::store::connection::{Connection, Plan};
 use crate::store::row::{RecordRow, record_columns};
+use crate::store::statement::Parameter::{Bytes, Integer};
 
 /// For each node. A longer log must not hold up the others' reads.
 pub(in crate::store) const READ_LIMIT: usize = 64;
@@ -31,7 +32,7 @@ impl Request for Read {
         let mut replies: Vec<Vec<RecordRow>> = requests.iter().map(|_| Vec::new()).collect();
         connection.begin_if_pooled().await?;
         match connection {
-            Connection::Postgres(session) => {
+            Connection::Postgres(session) if !session.is_sharded => {
                 let sql = concat!(
                     "SELECT request, found.* FROM unnest($1, $2, $3) WITH ORDINALITY \
                      AS wanted (workflow_id, node_id, from_seq, request), LATERAL (SELECT ",
@@ -50,14 +51,11 @@ impl Request for Read {
                     }
                 }
             }
-            Connection::Sqlite(connection) => {
-                for (request, reply) in requests.iter().zip(&mut replies) {
-                    let query = sqlx::query_as(SELECT_RECORDS)
-                        .bind(&request.workflow_id[..])
-                        .bind(&request.node_id[..])
-                        .bind(request.from_seq)
-                        .bind(READ_LIMIT as i64);
-                    *reply = query.fetch_all(&mut *connection).await?;
+            _ => {
+                for (Self { workflow_id, node_id, from_seq }, reply) in requests.iter().zip(&mut replies) {
+                    let parameters =
+                        [Bytes(workflow_id), Bytes(node_id), Integer(*from_seq), Integer(READ_LIMIT as i64)];
+                    *reply = connection.fetch(SELECT_RECORDS, &parameters, Plan::Kept).await?;
                 }
             }
         }

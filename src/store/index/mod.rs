@@ -75,6 +75,10 @@ impl Store {
         let mut connection = self.database.renewed(kept.take()).await?;
         let limit = if connection.is_postgres() { POSTGRES_BATCH } else { SQLITE_BATCH };
         connection.begin_under(Lock::Index).await?;
+        // A commit that a crash loses leaves its work in the queue. Across shards, though, a part of it could be lost.
+        if connection.is_postgres() && !connection.is_sharded() {
+            connection.execute("SET LOCAL synchronous_commit = off").await?;
+        }
         let sql = "DELETE FROM index_queue WHERE id IN (SELECT id FROM index_queue WHERE id <= $1 ORDER BY id LIMIT $2) \
             RETURNING workflow_id, node_id, seq";
         let mut slots: Vec<SlotKey> = connection.fetch(sql, &[Integer(last), Integer(limit)], Plan::Fresh).await?;

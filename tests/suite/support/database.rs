@@ -60,6 +60,20 @@ impl Database {
         Self::new(url, Home::SharedServer { url: shared, name })
     }
 
+    /// Plain Postgres that retryd takes for Citus. It refuses a statement that writes more than one workflow's attempts.
+    pub fn posing_as_citus() -> Self {
+        let database = Self::postgres();
+        printed(retryd().args(["migrate", "--database", &database.url]), "");
+        database.execute(
+            "CREATE TABLE pg_dist_partition AS SELECT 'attempts'::regclass AS logicalrelid;
+             CREATE FUNCTION one_shard() RETURNS TRIGGER LANGUAGE plpgsql AS $$ BEGIN
+                 ASSERT (SELECT count(DISTINCT workflow_id) FROM written) <= 1; RETURN NULL; END $$;
+             CREATE TRIGGER one_shard AFTER INSERT ON attempts REFERENCING NEW TABLE AS written
+                 FOR EACH STATEMENT EXECUTE FUNCTION one_shard()",
+        );
+        database
+    }
+
     /// A whole server, for tests that crash it.
     pub fn own_postgres(settings: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();

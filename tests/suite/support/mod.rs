@@ -45,10 +45,20 @@ macro_rules! through_poolers {
     };
 }
 
+/// The same with the statements that are for Citus.
+macro_rules! as_if_sharded {
+    ($($test:ident),* $(,)?) => {
+        mod sharded {
+            $(#[test] #[ignore = "needs Postgres: run scripts/test"] fn $test() { super::$test(&$crate::support::Database::posing_as_citus()) })*
+        }
+    };
+}
+
 macro_rules! on_every_store {
     ($($test:ident),* $(,)?) => {
         on_both_stores!($($test),*);
         through_poolers!($($test),*);
+        as_if_sharded!($($test),*);
     };
 }
 

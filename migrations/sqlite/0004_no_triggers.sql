@@ -1,0 +1,1 @@
+-- SQLite keeps its triggers, since one statement of its cannot write two tables.
