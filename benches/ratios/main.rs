@@ -1,5 +1,6 @@
 //! Each speed beside its baseline in one run, and memory beside its bound. `scripts/bench` starts what this needs.
 
+mod cpu;
 mod fill;
 mod gangs;
 mod growth;
@@ -28,11 +29,17 @@ struct Effort {
     run: Duration,
     rounds: usize,
     stored_attempts: i32,
+    /// Of each Job that the webhook is measured with.
+    indexes: usize,
 }
+
+const FULL: Effort = Effort { run: Duration::from_secs(4), rounds: 5, stored_attempts: 1_000_000, indexes: 500 };
+const QUICK: Effort = Effort { run: Duration::from_millis(400), rounds: 1, stored_attempts: 5000, indexes: 50 };
 
 #[derive(Default)]
 struct Results {
     speeds: Vec<String>,
+    usages: Vec<String>,
     sizes: Vec<String>,
     ratios: Map<String, Value>,
 }
@@ -60,6 +67,12 @@ impl Results {
         self.speeds.push(format!("| {what} | {} | |", figures(over, under, unit)));
     }
 
+    /// Of several rounds.
+    fn usage(&mut self, what: &str, rounds: &[[f64; 4]]) {
+        let parts = [0, 1, 2, 3].map(|part| format!("{:.0}", median(rounds.iter().map(|round| round[part]).collect())));
+        self.usages.push(format!("| {what} | {} |", parts.join(" | ")));
+    }
+
     fn megabytes(&mut self, what: &str, size: f64, bound: f64) {
         self.sizes.push(format!("| {what} | {size:.0} | {bound}{} |", if size < bound { "" } else { ", MISSED" }));
     }
@@ -79,14 +92,11 @@ fn median(mut figures: Vec<f64>) -> f64 {
 async fn main() {
     let has = |flag: &str| std::env::args().any(|argument| argument == flag);
     if has("--noop-server") {
-        return noop::serve().await;
+        return noop::serve(std::env::args().nth(2)).await;
     }
     let setting = |name: &str| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run scripts/bench"));
     let (postgres, mut results) = (setting("BENCH_POSTGRES"), Results::default());
-    let effort = match has("--quick") {
-        true => Effort { run: Duration::from_millis(400), rounds: 3, stored_attempts: 10_000 },
-        false => Effort { run: Duration::from_secs(4), rounds: 5, stored_attempts: 1_000_000 },
-    };
+    let effort = if has("--quick") { QUICK } else { FULL };
     let wants = |part: &str| has(part) || !PARTS.iter().any(|part| has(part));
     let lab = setting("BENCH_LAB");
     if wants("scheduler") {
@@ -123,6 +133,8 @@ async fn main() {
         memory::explain(&mut results);
     }
     println!("| Key | Over | Under | Ratio | Target |\n|---|--:|--:|--:|---|\n{}\n", results.speeds.join("\n"));
+    let heading = "| µs a call | Callers | Server | Postgres | Idle |\n|---|--:|--:|--:|--:|";
+    println!("{heading}\n{}\n", results.usages.join("\n"));
     println!("| Memory | MB | Bound |\n|---|--:|---|\n{}\n", results.sizes.join("\n"));
     println!("{}", Value::Object(results.ratios));
 }

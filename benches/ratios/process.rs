@@ -36,6 +36,10 @@ impl Process {
         Self::start(Command::new(std::env::current_exe().unwrap()).arg("--noop-server"))
     }
 
+    pub fn bare(database: &str) -> Self {
+        Self::start(Command::new(std::env::current_exe().unwrap()).args(["--noop-server", database]))
+    }
+
     /// The command must log its address as retryd does.
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
@@ -63,6 +67,10 @@ impl Process {
 
     pub async fn channel(&self) -> Channel {
         Channel::from_shared(format!("http://{}", self.address)).unwrap().connect().await.unwrap()
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn resident_mb(&self) -> f64 {

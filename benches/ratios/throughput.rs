@@ -1,13 +1,15 @@
-//! ShouldRetry beside a no-op RPC and beside pgbench.
+//! ShouldRetry beside a no-op RPC, a bare server and pgbench.
 
 use std::io::Write;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, stream};
 use retryd::internals::proto::retry_service_client::RetryServiceClient;
 use retryd::internals::proto::{Outcome, ShouldRetryRequest};
 use tonic::transport::Channel;
 
+use crate::cpu::Usage;
 use crate::fill::run;
 use crate::load::{CALLERS, Load, TOKEN, Traffic, should_retry};
 use crate::process::{Process, retryd};
@@ -21,6 +23,7 @@ pub struct Rig {
     url: String,
     full_url: String,
     noop: Process,
+    bare: Process,
     empty: Process,
     full: Process,
     /// On the full store too.
@@ -31,9 +34,10 @@ pub struct Rig {
 /// Each round's figure.
 #[derive(Default)]
 struct Rounds {
-    noops: Vec<f64>,
+    noops: Runs,
+    bare_calls: Runs,
     inserts: Vec<f64>,
-    calls: Vec<f64>,
+    calls: Runs,
     calls_when_full: Vec<f64>,
     calls_with_their_indexing: Vec<f64>,
     calls_throttled: Vec<f64>,
@@ -41,6 +45,23 @@ struct Rounds {
     lone_noop: Vec<f64>,
     lone_insert: Vec<f64>,
     lone_call: Vec<f64>,
+}
+
+/// First attempts from all callers.
+#[derive(Default)]
+struct Runs {
+    rates: Vec<f64>,
+    usages: Vec<[f64; 4]>,
+}
+
+impl Runs {
+    async fn add_one(&mut self, server: &Process, length: Duration) {
+        let channel = server.channel().await;
+        let before = Usage::read(server.id());
+        let load = should_retry(&channel, Traffic::FirstAttempts, CALLERS, length).await;
+        self.usages.push(Usage::read(server.id()).per_call(before, load.calls));
+        self.rates.push(load.per_second);
+    }
 }
 
 /// Waits until the store's index has no backlog, which would take CPU from the next figure.
@@ -61,6 +82,7 @@ impl Rig {
             url: url.into(),
             full_url: full_url.into(),
             noop: Process::noop(),
+            bare: Process::bare(&format!("{url}/plain")),
             empty,
             full: Process::serve(full_url, |command| command),
             guarded: Process::serve(full_url, |command| command.arg("--tokens").arg(tokens.path())),
@@ -75,11 +97,19 @@ impl Rig {
         for _ in 0..effort.rounds {
             self.round(effort.run, &mut rounds).await;
         }
-        let calls = median(rounds.calls);
+        let calls = median(rounds.calls.rates);
+        let bare_calls = median(rounds.bare_calls.rates);
+        let noops = median(rounds.noops.rates);
+        let inserts = median(rounds.inserts);
         let calls_when_full = median(rounds.calls_when_full);
         let floor = median(rounds.lone_noop) + median(rounds.lone_insert);
-        results.at_least("should_retry_vs_pgbench", calls, median(rounds.inserts), "/s", 1.0);
-        results.at_least("should_retry_vs_noop", calls, median(rounds.noops), "/s", 0.4);
+        results.at_least("should_retry_vs_pgbench", calls, inserts, "/s", 1.0);
+        results.at_least("should_retry_vs_noop", calls, noops, "/s", 0.4);
+        results.note("the bare server, and pgbench", bare_calls, inserts, "/s");
+        results.note("the bare server, and the no-op", bare_calls, noops, "/s");
+        results.usage("no-op", &rounds.noops.usages);
+        results.usage("bare server", &rounds.bare_calls.usages);
+        results.usage("retryd", &rounds.calls.usages);
         results.at_least("lone_call_vs_floor", floor, median(rounds.lone_call), " µs", 0.6);
         results.at_least("full_vs_empty_store", calls_when_full, calls, "/s", 0.8);
         results.note(
@@ -98,9 +128,12 @@ impl Rig {
     async fn round(&self, length: Duration, rounds: &mut Rounds) {
         let noop = self.noop.channel().await;
         run(&format!("{}/plain", self.url), "TRUNCATE plain").await;
-        rounds.noops.push(should_retry(&noop, Traffic::FirstAttempts, CALLERS, length).await.per_second);
+        rounds.noops.add_one(&self.noop, length).await;
         rounds.inserts.push(self.pgbench(CALLERS, length).0);
-        rounds.calls.push(self.on_the_empty_store(Traffic::FirstAttempts, CALLERS, length).await.per_second);
+        run(&format!("{}/plain", self.url), "TRUNCATE plain").await;
+        rounds.bare_calls.add_one(&self.bare, length).await;
+        rounds.calls.add_one(&self.empty, length).await;
+        run(&format!("{}/empty", self.url), EMPTY_IT).await;
         rounds
             .calls_throttled
             .push(self.on_the_empty_store(Traffic::ThrottledFirstAttempts, CALLERS, length).await.per_second);
@@ -142,10 +175,12 @@ impl Rig {
             "-j",
             &clients.min(2).to_string(),
         ]);
-        // Logging each transaction would slow the many; the lone one needs it for a median.
-        match clients {
-            1 => command.args(["-t", "1000", "-l"]),
-            _ => command.args(["-T", &length.as_secs().max(1).to_string()]),
+        // Logging each transaction would slow the many; the lone one needs it for a median. `-T` takes whole seconds.
+        let transactions = length.as_millis().max(1);
+        match (clients, length.as_secs()) {
+            (1, _) => command.args(["-t", &transactions.to_string(), "-l"]),
+            (_, 0) => command.args(["-t", &transactions.div_ceil(8).to_string()]),
+            (_, seconds) => command.args(["-T", &seconds.to_string()]),
         };
         let printed = String::from_utf8(command.arg(format!("{}/plain", self.url)).output().unwrap().stdout).unwrap();
         let rate = printed
@@ -162,21 +197,22 @@ impl Rig {
 
 /// The median latency in microseconds of a failure's report, on a node with 3,000 attempts and on nodes with 10.
 async fn long_and_short_history(channel: Channel) -> (f64, f64) {
-    let mut client = RetryServiceClient::new(channel);
-    let mut report = async |node: String, exit_code: i32| {
+    let client = RetryServiceClient::new(channel);
+    let report = async |node: String, exit_code: i32| {
         let outcome =
             Outcome { pod_uid: fastrand::u128(..).to_string(), exit_code: Some(exit_code), ..Outcome::default() };
         let request =
             ShouldRetryRequest { workflow: "history".into(), node, outcome: Some(outcome), ..Default::default() };
         let sent = Instant::now();
-        client.should_retry(request).await.unwrap();
+        client.clone().should_retry(request).await.unwrap();
         sent.elapsed().as_secs_f64() * 1e6
     };
-    for number in 0..3000 {
-        for node in ["long".into(), format!("short-{}", number / 10)] {
-            report(node, i32::from(number % 5 == 0)).await;
+    let fill = async |number: usize| {
+        for node in ["long".into(), format!("short-{}", number % 300)] {
+            report(node, i32::from((number / 300).is_multiple_of(5))).await;
         }
-    }
+    };
+    stream::iter(0..3000).for_each_concurrent(8, fill).await;
     let mut long = Vec::new();
     let mut short = Vec::new();
     for number in 0..300 {

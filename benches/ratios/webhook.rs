@@ -1,5 +1,5 @@
 //! What retryd's webhooks cost on a real control plane, beside a webhook that does nothing: the API server's CPU time
-//! for a Job of 500 indexes, and the time of a write that fails one of its pods.
+//! for an indexed Job, and the time of a write that fails one of its pods.
 
 use std::path::Path;
 use std::process::Command;
@@ -10,16 +10,17 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::process::Process;
-use crate::{Effort, Results, median};
+use crate::{Effort, Results, cpu, median};
 
-const INDEXES: usize = 500;
 const HOSTS: usize = 50;
-const FAILURES: usize = 200;
 const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
 struct Lab<'a> {
     folder: &'a Path,
     client: kube::Client,
+    indexes: usize,
+    /// The wait for the after-effects of a step, which grow with the Job.
+    settling: Duration,
 }
 
 impl Lab<'_> {
@@ -36,9 +37,7 @@ impl Lab<'_> {
     fn api_server_milliseconds(&self) -> f64 {
         let pids = std::fs::read_to_string(self.file("pids")).unwrap();
         let pid = pids.lines().find_map(|line| line.strip_suffix(" kube-apiserver")).unwrap();
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-        // User and system time, in ticks of 10 ms.
-        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() * 10.0).sum()
+        cpu::microseconds_of(pid.parse().unwrap()) / 1e3
     }
 
     /// Without its watcher, and for pods that opt out, retryd's /mutate is a webhook that does nothing.
@@ -69,7 +68,7 @@ impl Lab<'_> {
         });
         json_patch::merge(&mut statuses, &changes);
         self.send("PATCH", &format!("{REGISTRATIONS}/bench"), json!({"webhooks": [webhook, statuses]})).await;
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        tokio::time::sleep(self.settling).await;
         server
     }
 
@@ -79,18 +78,18 @@ impl Lab<'_> {
             "metadata": {"labels": {"retryd/ignore": is_idle.to_string()}},
             "spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "example.com/step:1"}]},
         });
-        let spec = json!({"completionMode": "Indexed", "completions": INDEXES, "parallelism": INDEXES, "backoffLimit": INDEXES, "template": pod});
+        let spec = json!({"completionMode": "Indexed", "completions": self.indexes, "parallelism": self.indexes, "backoffLimit": self.indexes, "template": pod});
         let jobs = "/apis/batch/v1/namespaces/default/jobs";
         let before = self.api_server_milliseconds();
         self.send("POST", jobs, json!({"metadata": {"name": name}, "spec": spec})).await;
         let unbound = "/api/v1/namespaces/default/pods?fieldSelector=spec.nodeName=&resourceVersion=0";
-        while self.send("GET", &format!("{jobs}/{name}"), json!({})).await["status"]["active"] != INDEXES
+        while self.send("GET", &format!("{jobs}/{name}"), json!({})).await["status"]["active"] != self.indexes
             || self.send("GET", unbound, json!({})).await["items"] != json!([])
         {
-            tokio::time::sleep(Duration::from_millis(500)).await;
+            tokio::time::sleep(self.settling / 2).await;
         }
         // For the scheduler's Events, and the watches.
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        tokio::time::sleep(self.settling).await;
         self.api_server_milliseconds() - before
     }
 
@@ -100,8 +99,9 @@ impl Lab<'_> {
         let listed = self.send("GET", &format!("{pods}?labelSelector=job-name={job}"), json!({})).await;
         let main = json!({"name": "main", "state": {"terminated": {"exitCode": 1, "reason": "Error"}}});
         let failure = json!({"status": {"phase": "Failed", "containerStatuses": [main]}});
+        let failures = self.indexes * 2 / 5;
         let mut times = Vec::new();
-        for pod in &listed["items"].as_array().unwrap()[..FAILURES] {
+        for pod in &listed["items"].as_array().unwrap()[..failures] {
             let path = format!("{pods}/{}/status", pod["metadata"]["name"].as_str().unwrap());
             let started = Instant::now();
             let written = self.send("PATCH", &path, failure.clone()).await;
@@ -112,8 +112,8 @@ impl Lab<'_> {
         }
         // Otherwise it would replace those pods during the next measurement.
         let job = format!("/apis/batch/v1/namespaces/default/jobs/{job}");
-        self.send("PATCH", &job, json!({"spec": {"parallelism": INDEXES - FAILURES}})).await;
-        tokio::time::sleep(Duration::from_secs(2)).await;
+        self.send("PATCH", &job, json!({"spec": {"parallelism": self.indexes - failures}})).await;
+        tokio::time::sleep(2 * self.settling).await;
         times
     }
 }
@@ -124,7 +124,7 @@ pub async fn against_one_that_does_nothing(database: &str, effort: Effort, resul
         Command::new("scripts/kube-lab").arg(action).arg(folder.path()).args(flags).output().unwrap().status.success()
     };
     assert!(kube_lab("up", &["--controllers"]));
-    let measured = tokio::spawn(measure(folder.path().to_owned(), database.to_owned(), effort.rounds)).await;
+    let measured = tokio::spawn(measure(folder.path().to_owned(), database.to_owned(), effort)).await;
     assert!(kube_lab("down", &[]));
     let [with, without] = measured.unwrap();
     results.at_most("webhook_api_cpu_vs_without", median(with.jobs), median(without.jobs), " ms", 1.2);
@@ -149,10 +149,11 @@ fn slowest_percent(mut times: Vec<f64>) -> f64 {
 }
 
 /// With retryd, and without.
-async fn measure(folder: std::path::PathBuf, database: String, rounds: usize) -> [Costs; 2] {
+async fn measure(folder: std::path::PathBuf, database: String, effort: Effort) -> [Costs; 2] {
     let config = kube::config::Kubeconfig::read_from(folder.join("kubeconfig")).unwrap();
     let config = kube::Config::from_custom_kubeconfig(config, &Default::default()).await.unwrap();
-    let lab = Lab { folder: &folder, client: config.try_into().unwrap() };
+    let settling = Duration::from_millis(200).max(Duration::from_millis(2) * effort.indexes as u32);
+    let lab = Lab { folder: &folder, client: config.try_into().unwrap(), indexes: effort.indexes, settling };
     let request = "req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=bench \
         -addext subjectAltName=IP:127.0.0.1 -keyout webhook.key -out webhook.crt";
     assert!(Command::new("openssl").args(request.split(' ')).current_dir(&folder).output().unwrap().status.success());
@@ -163,7 +164,7 @@ async fn measure(folder: std::path::PathBuf, database: String, rounds: usize) ->
 
     let mut costs = [Costs::default(), Costs::default()];
     // The first round only warms the API server. The order alternates, since every Job leaves its pods behind.
-    for round in 0..=rounds {
+    for round in 0..=effort.rounds {
         for is_idle in [round % 2 == 0, round % 2 == 1] {
             let _server = lab.serve(&database, is_idle).await;
             let job = format!("job-{round}-{is_idle}");
