@@ -42,7 +42,8 @@ impl Request for AppendWithBucket {
         let mut has_lost = vec![false; requests.len()];
         loop {
             connection.begin().await?;
-            let mut buckets = lock_buckets(connection, requests).await?;
+            let stored = lock_buckets(connection, requests).await?;
+            let mut buckets = stored.clone();
             let mut decisions = vec![None; requests.len()];
             let mut rows = Vec::new();
             for (index, request) in requests.iter().enumerate().filter(|(index, _)| !has_lost[*index]) {
@@ -56,6 +57,8 @@ impl Request for AppendWithBucket {
             }
             let written = connection.insert(&rows.iter().map(|(_, row)| row).collect::<Vec<_>>()).await?;
             if written.iter().all(|is_written| *is_written) {
+                // In a flood most batches leave their bucket as empty as it was.
+                buckets.retain(|id, bucket| stored.get(id) != Some(bucket));
                 write_buckets(connection, &buckets).await?;
                 connection.commit().await?;
                 return Ok(decisions);
