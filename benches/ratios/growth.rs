@@ -1,6 +1,5 @@
 //! A report, the status page and a search on a store, beside the same on one that is ten times as large.
 
-use std::io::{Read, Write};
 use std::time::{Instant, SystemTime};
 
 use retryd::internals::proto::fleet_service_client::FleetServiceClient;
@@ -29,7 +28,7 @@ pub async fn ten_times_the_attempts(postgres: &str, small: &str, effort: Effort,
     let (over, under) = pairs.clone().max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1))).unwrap();
     results.at_most("report_10x_vs_1x", over, under, " ms", 2.0);
     READINGS.iter().zip(pairs).for_each(|(what, (over, under))| results.note(what, over, under, " ms"));
-    let [of_small, of_large] = servers.each_ref().map(|server| get(server, "/?search=no-such-name", "Nothing matches"));
+    let [of_small, of_large] = servers.each_ref().map(|server| get(server, "/?search=no-such-name", "that match"));
     results.note("a search for a part of a name that is nowhere", of_large, of_small, " ms");
     let slowest = std::thread::scope(|scope| {
         let people = [(); PEOPLE].map(|()| scope.spawn(|| get(&servers[1], "/?window=30d", "workload-")));
@@ -71,10 +70,7 @@ async fn report(server: &Process, effort: Effort) -> f64 {
 
 fn get(server: &Process, path: &str, expected: &str) -> f64 {
     let started = Instant::now();
-    let mut stream = std::net::TcpStream::connect(&server.http_address).unwrap();
-    stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: retryd\r\nConnection: close\r\n\r\n").as_bytes()).unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
+    let response = server.get(path);
     assert!(response.starts_with("HTTP/1.1 200") && response.contains(expected), "{path}: {response}");
     started.elapsed().as_secs_f64() * 1e3
 }

@@ -10,6 +10,7 @@ mod noop;
 mod objects;
 mod placement;
 mod process;
+mod retention;
 mod throughput;
 mod webhook;
 
@@ -29,12 +30,29 @@ struct Effort {
     run: Duration,
     rounds: usize,
     stored_attempts: i32,
+    long_history: usize,
+    /// Of the cluster that the real scheduler filters.
+    hosts: usize,
     /// Of each Job that the webhook is measured with.
     indexes: usize,
 }
 
-const FULL: Effort = Effort { run: Duration::from_secs(4), rounds: 5, stored_attempts: 1_000_000, indexes: 500 };
-const QUICK: Effort = Effort { run: Duration::from_millis(400), rounds: 1, stored_attempts: 5000, indexes: 50 };
+const FULL: Effort = Effort {
+    run: Duration::from_secs(4),
+    rounds: 5,
+    stored_attempts: 1_000_000,
+    long_history: 3000,
+    hosts: 5000,
+    indexes: 500,
+};
+const QUICK: Effort = Effort {
+    run: Duration::from_millis(400),
+    rounds: 1,
+    stored_attempts: 10_000,
+    long_history: 600,
+    hosts: 2500,
+    indexes: 50,
+};
 
 #[derive(Default)]
 struct Results {
@@ -100,9 +118,9 @@ async fn main() {
     let wants = |part: &str| has(part) || !PARTS.iter().any(|part| has(part));
     let lab = setting("BENCH_LAB");
     if wants("scheduler") {
-        placement::create_hosts().await;
+        placement::create_hosts(effort.hosts).await;
         let scheduler = std::fs::read_to_string(format!("{lab}/scheduler.url")).unwrap();
-        placement::against_the_scheduler(scheduler.trim(), &mut results).await;
+        placement::against_the_scheduler(scheduler.trim(), effort.hosts, &mut results).await;
     }
     // An idle control plane would still take its share of the cores.
     assert!(Command::new("scripts/kube-lab").args(["down", &lab]).status().unwrap().success());
@@ -111,6 +129,7 @@ async fn main() {
     if wants("growth") {
         let small = fill::store(&postgres, "small", effort.stored_attempts).await;
         growth::ten_times_the_attempts(&postgres, &small, effort, &mut results).await;
+        retention::beside_a_live_workflow(&format!("{postgres}/large"), effort, &mut results).await;
         fill::run(&empty, "DROP DATABASE large WITH (FORCE)").await;
     } else if wants("calls") {
         fill::store(&postgres, "small", effort.stored_attempts).await;

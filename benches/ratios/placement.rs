@@ -36,16 +36,16 @@ fn inventory(hosts: usize, images: usize) -> Inventory {
     }
 }
 
-pub async fn create_hosts() {
+pub async fn create_hosts(count: usize) {
     let nodes = Api::<Node>::all(kube::Client::try_default().await.unwrap());
     let create = async |number| {
         nodes.create(&PostParams::default(), &serde_json::from_value(host(number, 0)).unwrap()).await.map(drop).unwrap()
     };
-    stream::iter(0..HOSTS).for_each_concurrent(16, create).await;
+    stream::iter(0..count).for_each_concurrent(16, create).await;
 }
 
-pub async fn against_the_scheduler(scheduler: &str, results: &mut Results) {
-    let inventory = objects::inventory(&inventory(HOSTS, 0)).unwrap();
+pub async fn against_the_scheduler(scheduler: &str, hosts: usize, results: &mut Results) {
+    let inventory = objects::inventory(&inventory(hosts, 0)).unwrap();
     let (template, policy, history, tried) = (template(), Policy::default(), History::default(), tried());
     let context =
         Context { tried_hosts: &tried, inventory: Some(&inventory), admitted: true, ..Context::new(&policy, &history) };

@@ -1,6 +1,6 @@
 //! The servers that a benchmark starts.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, channel};
@@ -14,11 +14,16 @@ pub struct Process {
     lines: Mutex<Receiver<Value>>,
     address: String,
     /// Empty if it serves no page.
-    pub http_address: String,
+    http_address: String,
 }
 
 pub fn retryd() -> Command {
     Command::new(env!("CARGO_BIN_EXE_retryd"))
+}
+
+/// Waits until the store's index has no backlog, which would take CPU from the next figure.
+pub fn index_all(url: &str) {
+    assert!(retryd().args(["migrate", "--database", url]).output().unwrap().status.success());
 }
 
 impl Process {
@@ -67,6 +72,17 @@ impl Process {
 
     pub async fn channel(&self) -> Channel {
         Channel::from_shared(format!("http://{}", self.address)).unwrap().connect().await.unwrap()
+    }
+
+    /// The whole response, from its status line on.
+    pub fn get(&self, path: &str) -> String {
+        let mut stream = std::net::TcpStream::connect(&self.http_address).unwrap();
+        stream
+            .write_all(format!("GET {path} HTTP/1.1\r\nHost: retryd\r\nConnection: close\r\n\r\n").as_bytes())
+            .unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        response
     }
 
     pub fn id(&self) -> u32 {

@@ -12,7 +12,7 @@ use tonic::transport::Channel;
 use crate::cpu::Usage;
 use crate::fill::run;
 use crate::load::{CALLERS, Load, TOKEN, Traffic, should_retry};
-use crate::process::{Process, retryd};
+use crate::process::{Process, index_all};
 use crate::{Effort, Results, median};
 
 /// A row of about an attempt's size under a random key.
@@ -62,11 +62,6 @@ impl Runs {
         self.usages.push(Usage::read(server.id()).per_call(before, load.calls));
         self.rates.push(load.per_second);
     }
-}
-
-/// Waits until the store's index has no backlog, which would take CPU from the next figure.
-fn index_all(url: &str) {
-    assert!(retryd().args(["migrate", "--database", url]).output().unwrap().status.success());
 }
 
 impl Rig {
@@ -120,7 +115,7 @@ impl Rig {
         );
         results.at_least("throttled_vs_plain", median(rounds.calls_throttled), calls, "/s", 0.7);
         results.at_least("mixed_vs_first_attempts", median(rounds.calls_mixed), calls_when_full, "/s", 0.8);
-        let (long, short) = long_and_short_history(self.empty.channel().await).await;
+        let (long, short) = long_and_short_history(self.empty.channel().await, effort.long_history).await;
         results.at_most("long_vs_short_history", long, short, " µs", 2.0);
         results.megabytes("server at 64 callers, peak", self.empty.peak_mb().max(self.full.peak_mb()), 100.0);
     }
@@ -175,12 +170,10 @@ impl Rig {
             "-j",
             &clients.min(2).to_string(),
         ]);
-        // Logging each transaction would slow the many; the lone one needs it for a median. `-T` takes whole seconds.
-        let transactions = length.as_millis().max(1);
-        match (clients, length.as_secs()) {
-            (1, _) => command.args(["-t", &transactions.to_string(), "-l"]),
-            (_, 0) => command.args(["-t", &transactions.div_ceil(8).to_string()]),
-            (_, seconds) => command.args(["-T", &seconds.to_string()]),
+        // Logging each transaction would slow the many; the lone one needs it for a median.
+        match clients {
+            1 => command.args(["-t", &length.as_millis().to_string(), "-l"]),
+            _ => command.args(["-T", &length.as_secs().max(1).to_string()]),
         };
         let printed = String::from_utf8(command.arg(format!("{}/plain", self.url)).output().unwrap().stdout).unwrap();
         let rate = printed
@@ -195,8 +188,9 @@ impl Rig {
     }
 }
 
-/// The median latency in microseconds of a failure's report, on a node with 3,000 attempts and on nodes with 10.
-async fn long_and_short_history(channel: Channel) -> (f64, f64) {
+/// The median latency in microseconds of a failure's report, on a node with many attempts and on nodes with 10.
+async fn long_and_short_history(channel: Channel, attempts: usize) -> (f64, f64) {
+    let short_nodes = attempts / 10;
     let client = RetryServiceClient::new(channel);
     let report = async |node: String, exit_code: i32| {
         let outcome =
@@ -208,14 +202,14 @@ async fn long_and_short_history(channel: Channel) -> (f64, f64) {
         sent.elapsed().as_secs_f64() * 1e6
     };
     let fill = async |number: usize| {
-        for node in ["long".into(), format!("short-{}", number % 300)] {
-            report(node, i32::from((number / 300).is_multiple_of(5))).await;
+        for node in ["long".into(), format!("short-{}", number % short_nodes)] {
+            report(node, i32::from((number / short_nodes).is_multiple_of(5))).await;
         }
     };
-    stream::iter(0..3000).for_each_concurrent(8, fill).await;
+    stream::iter(0..attempts).for_each_concurrent(8, fill).await;
     let mut long = Vec::new();
     let mut short = Vec::new();
-    for number in 0..300 {
+    for number in 0..short_nodes {
         long.push(report("long".into(), 1).await);
         short.push(report(format!("short-{number}"), 1).await);
     }
