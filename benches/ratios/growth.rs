@@ -28,7 +28,8 @@ pub async fn ten_times_the_attempts(postgres: &str, small: &str, effort: Effort,
     let (over, under) = pairs.clone().max_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1))).unwrap();
     results.at_most("report_10x_vs_1x", over, under, " ms", 2.0);
     READINGS.iter().zip(pairs).for_each(|(what, (over, under))| results.note(what, over, under, " ms"));
-    let [of_small, of_large] = servers.each_ref().map(|server| get(server, "/?search=no-such-name", "that match"));
+    let search = |server| median((0..3).map(|_| get(server, "/?search=no-such-name", "that match")).collect());
+    let [of_small, of_large] = servers.each_ref().map(search);
     results.note("a search for a part of a name that is nowhere", of_large, of_small, " ms");
     let slowest = std::thread::scope(|scope| {
         let people = [(); PEOPLE].map(|()| scope.spawn(|| get(&servers[1], "/?window=30d", "workload-")));
