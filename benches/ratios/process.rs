@@ -23,7 +23,7 @@ pub fn retryd() -> Command {
 
 /// Waits until the store's index has no backlog, which would take CPU from the next figure.
 pub fn index_all(url: &str) {
-    assert!(retryd().args(["migrate", "--database", url]).output().unwrap().status.success());
+    assert!(retryd().args(["migrate", "--database", url]).stdout(Stdio::null()).status().unwrap().success());
 }
 
 impl Process {

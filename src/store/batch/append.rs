@@ -5,31 +5,21 @@ use std::collections::HashSet;
 use super::Request;
 use crate::store::connection::{Connection, Plan};
 use crate::store::row::{AttemptRow, Slot};
-use crate::store::statement::columns;
+use crate::store::statement::Parameter::{Bytes, Integer};
 use crate::store::{StoreError, sharded};
 
 const INSERT_AND_QUEUE: &str = "WITH written AS \
     (INSERT INTO attempts ({columns}) {rows} ON CONFLICT DO NOTHING RETURNING workflow_id, node_id, seq), \
     queued AS (INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM written) \
     SELECT node_id, seq FROM written";
-/// A corrected row keeps its slot, so that a slow writer cannot take it again.
+/// A corrected row keeps its slot, so that a slow writer cannot take it again. One at a time, since a join that was
+/// planned for an empty table would go on reading all of it.
 const SUPERSEDE_AND_QUEUE: &str = "WITH corrected AS (UPDATE attempts SET superseded = TRUE \
-    FROM ({rows}) AS later ({columns}) WHERE attempts.workflow_id = later.workflow_id \
-    AND attempts.node_id = later.node_id AND attempts.seq >= later.first_seq AND attempts.seq < later.seq \
-    AND attempts.first_seq = later.first_seq AND NOT superseded \
-    RETURNING attempts.workflow_id, attempts.node_id, attempts.seq) \
+    WHERE workflow_id = $1 AND node_id = $2 AND seq >= $3 AND seq < $4 AND first_seq = $3 AND NOT superseded \
+    RETURNING workflow_id, node_id, seq) \
     INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM corrected";
 /// For SQLite, where triggers do the rest.
 const INSERT: &str = "INSERT INTO attempts ({columns}) {rows} ON CONFLICT DO NOTHING RETURNING node_id, seq";
-
-columns! {
-    struct Correction {
-        workflow_id: Vec<u8>,
-        node_id: Vec<u8>,
-        first_seq: i32,
-        seq: i32,
-    }
-}
 
 /// The reply says whether the row's slot was free.
 pub(in crate::store) struct Append(pub AttemptRow);
@@ -78,20 +68,12 @@ impl Connection {
         let slots: HashSet<Slot<'_>> = slots.iter().map(|(node_id, seq)| (&node_id[..], *seq)).collect();
         rows.retain(|row| slots.contains(&row.slot()));
         if self.is_postgres() {
-            let corrections: Vec<_> = rows.iter().copied().filter_map(Correction::of).collect();
-            self.with_rows::<_, ()>(SUPERSEDE_AND_QUEUE, &corrections, Plan::Kept).await?;
+            for row in rows.iter().filter(|row| row.is_a_correction()) {
+                let (first_seq, seq) = (Integer(row.first_seq.into()), Integer(row.seq.into()));
+                let parameters = [Bytes(&row.workflow_id), Bytes(&row.node_id), first_seq, seq];
+                self.fetch::<()>(SUPERSEDE_AND_QUEUE, &parameters, Plan::Kept).await?;
+            }
         }
         Ok(rows)
-    }
-}
-
-impl Correction {
-    fn of(row: &AttemptRow) -> Option<Self> {
-        row.is_a_correction().then(|| Self {
-            workflow_id: row.workflow_id.clone(),
-            node_id: row.node_id.clone(),
-            first_seq: row.first_seq,
-            seq: row.seq,
-        })
     }
 }

@@ -79,10 +79,12 @@ impl Store {
         if connection.is_postgres() && !connection.is_sharded() {
             connection.execute("SET LOCAL synchronous_commit = off").await?;
         }
-        let sql = "DELETE FROM index_queue WHERE id IN (SELECT id FROM index_queue WHERE id <= $1 ORDER BY id LIMIT $2) \
+        // A range, since Postgres takes the queue for empty, as it mostly is, and would join a backlog row by row.
+        let sql = "DELETE FROM index_queue WHERE id <= \
+            (SELECT max(id) FROM (SELECT id FROM index_queue WHERE id <= $1 ORDER BY id LIMIT $2) AS oldest) \
             RETURNING workflow_id, node_id, seq";
         let mut slots: Vec<SlotKey> = connection.fetch(sql, &[Integer(last), Integer(limit)], Plan::Fresh).await?;
-        let is_full = slots.len() as i64 == limit;
+        let is_full = slots.len() as i64 >= limit;
         slots.sort();
         slots.dedup();
         reindex(&mut connection, &slots).await?;
@@ -96,6 +98,10 @@ impl Store {
 }
 
 async fn reindex(connection: &mut Connection, slots: &[SlotKey]) -> Result<(), StoreError> {
+    // Only bitmap scans are left, which need a key. A table that was empty when analysed would else be read whole.
+    if connection.is_postgres() {
+        connection.execute("SET LOCAL enable_indexscan = off").await?;
+    }
     let sql = "DELETE FROM attempt_index WHERE ({columns}) IN ({rows}) RETURNING *";
     let removed: Vec<Entry> = connection.with_rows(sql, slots, Plan::Fresh).await?;
     let sql = "SELECT workflow_id, node_id, seq, stored_at, ended_at, kind, run_ms, cluster, namespace, workflow, node, \
