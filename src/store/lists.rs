@@ -84,6 +84,7 @@ impl Position {
     pub fn end_time(self) -> Timestamp {
         time_of(self.ended_at)
     }
+
     pub fn to_bytes(self) -> Vec<u8> {
         [&self.ended_at.to_be_bytes()[..], &self.stored_at.to_be_bytes(), &self.node_id, &self.seq.to_be_bytes()]
             .concat()

@@ -92,6 +92,7 @@ impl StringMap {
         pairs.shrink_to_fit();
         Self(pairs)
     }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.binary_search_by(|(name, _)| (**name).cmp(key)).ok().map(|i| &*self.0[i].1)
     }
