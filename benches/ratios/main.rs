@@ -45,6 +45,8 @@ const FULL: Effort = Effort {
     hosts: 5000,
     indexes: 500,
 };
+/// Its larger store takes 40 GB, which is more than most machines can cache.
+const LARGE: Effort = Effort { stored_attempts: 2_500_000, ..FULL };
 const QUICK: Effort = Effort {
     run: Duration::from_millis(400),
     rounds: 1,
@@ -114,7 +116,11 @@ async fn main() {
     }
     let setting = |name: &str| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run scripts/bench"));
     let (postgres, mut results) = (setting("BENCH_POSTGRES"), Results::default());
-    let effort = if has("--quick") { QUICK } else { FULL };
+    let effort = match (has("--quick"), has("--large")) {
+        (true, _) => QUICK,
+        (_, true) => LARGE,
+        _ => FULL,
+    };
     let wants = |part: &str| has(part) || !PARTS.iter().any(|part| has(part));
     let lab = setting("BENCH_LAB");
     if wants("scheduler") {
