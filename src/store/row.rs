@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::statement::Parameter::{self, Bytes, Integer};
 use super::statement::columns;
 use super::{StoreError, category, time_of};
 use crate::domain::NodeKey;
@@ -70,11 +71,25 @@ impl AttemptRow {
         self.first_seq < self.seq
     }
 
+    /// For `supersede!`.
+    pub(super) fn supersede_parameters(&self) -> [Parameter<'_>; 4] {
+        [Bytes(&self.workflow_id), Bytes(&self.node_id), Integer(self.first_seq.into()), Integer(self.seq.into())]
+    }
+
     /// The primary key, by which a batch is sorted.
     pub(super) fn key(&self) -> (&[u8], &[u8], i32) {
         (&self.workflow_id, &self.node_id, self.seq)
     }
 }
+
+/// Marks the rows that one row corrects. They keep their slots, so that a slow writer cannot take those again.
+macro_rules! supersede {
+    () => {
+        "UPDATE attempts SET superseded = TRUE WHERE workflow_id = $1 AND node_id = $2 \
+         AND seq >= $3 AND seq < $4 AND first_seq = $3 AND NOT superseded"
+    };
+}
+pub(super) use supersede;
 
 fn json_of(part: &impl serde::Serialize) -> Result<String, StoreError> {
     // Room for the usual one, which `to_string` would move three times as it grows.

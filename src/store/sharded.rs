@@ -7,12 +7,11 @@ use sqlx::PgConnection;
 
 use super::StoreError;
 use super::connection::{Connection, Plan};
-use super::row::AttemptRow;
+use super::row::{AttemptRow, supersede};
 use super::statement::Parameter::{Bytes, Integer};
 
 const INSERT: &str = "INSERT INTO attempts ({columns}) {rows} ON CONFLICT DO NOTHING RETURNING seq";
-const SUPERSEDE: &str = "UPDATE attempts SET superseded = TRUE WHERE workflow_id = $1 AND node_id = $2 \
-    AND seq >= $3 AND seq < $4 AND first_seq = $3 AND NOT superseded RETURNING seq";
+const SUPERSEDE: &str = concat!(supersede!(), " RETURNING seq");
 const QUEUE: &str = "INSERT INTO index_queue (workflow_id, node_id, seq) VALUES ($1, $2, $3)";
 
 /// Asked for each new connection, so the tables may be distributed while retryd runs.
@@ -29,14 +28,12 @@ pub(super) async fn insert(connection: &mut Connection, row: &AttemptRow) -> Res
     if changed.is_empty() {
         return Ok(false);
     }
-    let workflow_id = Bytes(&row.workflow_id);
-    let node_id = Bytes(&row.node_id);
     if row.is_a_correction() {
-        let parameters = [workflow_id, node_id, Integer(row.first_seq.into()), Integer(row.seq.into())];
-        changed.extend(connection.fetch::<(i32,)>(SUPERSEDE, &parameters, Plan::Kept).await?);
+        changed.extend(connection.fetch::<(i32,)>(SUPERSEDE, &row.supersede_parameters(), Plan::Kept).await?);
     }
     for (seq,) in changed {
-        connection.fetch::<()>(QUEUE, &[workflow_id, node_id, Integer(seq.into())], Plan::Kept).await?;
+        let slot = [Bytes(&row.workflow_id), Bytes(&row.node_id), Integer(seq.into())];
+        connection.fetch::<()>(QUEUE, &slot, Plan::Kept).await?;
     }
     Ok(true)
 }

@@ -4,20 +4,19 @@ use std::collections::HashSet;
 
 use super::Request;
 use crate::store::connection::{Connection, Plan};
-use crate::store::row::{AttemptRow, Slot};
-use crate::store::statement::Parameter::{Bytes, Integer};
+use crate::store::row::{AttemptRow, Slot, supersede};
 use crate::store::{StoreError, sharded};
 
 const INSERT_AND_QUEUE: &str = "WITH written AS \
     (INSERT INTO attempts ({columns}) {rows} ON CONFLICT DO NOTHING RETURNING workflow_id, node_id, seq), \
     queued AS (INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM written) \
     SELECT node_id, seq FROM written";
-/// A corrected row keeps its slot, so that a slow writer cannot take it again. One at a time, since a join that was
-/// planned for an empty table would go on reading all of it.
-const SUPERSEDE_AND_QUEUE: &str = "WITH corrected AS (UPDATE attempts SET superseded = TRUE \
-    WHERE workflow_id = $1 AND node_id = $2 AND seq >= $3 AND seq < $4 AND first_seq = $3 AND NOT superseded \
-    RETURNING workflow_id, node_id, seq) \
-    INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM corrected";
+/// For one correction at a time, since a join that was planned for an empty table would go on reading all of it.
+const SUPERSEDE_AND_QUEUE: &str = concat!(
+    "WITH corrected AS (",
+    supersede!(),
+    " RETURNING workflow_id, node_id, seq) INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM corrected"
+);
 /// For SQLite, where triggers do the rest.
 const INSERT: &str = "INSERT INTO attempts ({columns}) {rows} ON CONFLICT DO NOTHING RETURNING node_id, seq";
 
@@ -69,9 +68,7 @@ impl Connection {
         rows.retain(|row| slots.contains(&row.slot()));
         if self.is_postgres() {
             for row in rows.iter().filter(|row| row.is_a_correction()) {
-                let (first_seq, seq) = (Integer(row.first_seq.into()), Integer(row.seq.into()));
-                let parameters = [Bytes(&row.workflow_id), Bytes(&row.node_id), first_seq, seq];
-                self.fetch::<()>(SUPERSEDE_AND_QUEUE, &parameters, Plan::Kept).await?;
+                self.fetch::<()>(SUPERSEDE_AND_QUEUE, &row.supersede_parameters(), Plan::Kept).await?;
             }
         }
         Ok(rows)
