@@ -199,11 +199,10 @@ fn a_search_for_a_part_of_a_name_goes_through_a_large_store_a_page_at_a_time(dat
 fn a_backlog_is_indexed_by_key_although_postgres_takes_the_tables_for_empty() {
     const BACKLOG: i64 = 20_000;
     let database = Database::postgres();
-    let index_all = || printed(retryd().args(["migrate", "--database", &database.url]), "");
     Server::on(&database.url, &[])
         .step_at(json!({"workflow": "one", "node": "step"}))
         .ask(0, json!({"outcome": {"exit_code": 1}}));
-    index_all();
+    database.migrate();
     database.execute("CREATE TABLE one AS SELECT * FROM attempts");
     for table in ["attempts", "attempt_index", "index_queue"] {
         database.execute(&format!("ALTER TABLE {table} SET (autovacuum_enabled = off); DELETE FROM {table}"));
@@ -215,7 +214,7 @@ fn a_backlog_is_indexed_by_key_although_postgres_takes_the_tables_for_empty() {
         "INSERT INTO attempts (seq, first_seq, {same}) SELECT n, n, {same} FROM one, generate_series(1, {BACKLOG}) AS n; \
          INSERT INTO index_queue (workflow_id, node_id, seq) SELECT workflow_id, node_id, seq FROM attempts"
     ));
-    index_all();
+    database.migrate();
 
     let tables_where = |condition: String| database.count(&format!("pg_stat_user_tables WHERE {condition}"));
     until("Postgres has counted the indexer's work", || {

@@ -10,7 +10,7 @@ use crate::support::*;
 #[ignore = "needs PgBouncer and Python: run scripts/test"]
 fn two_pooled_replicas_conform_and_leave_nothing_in_the_poolers_sessions() {
     let database = Database::postgres().by(Route::TransactionPool);
-    assert_contains!(printed(retryd().args(["migrate", "--database", &database.url]), ""), "up to date");
+    assert_contains!(database.migrate(), "up to date");
     let servers = [(); 2].map(|()| Server::on(&database.url, &[]));
     printed(python().args(["tests/conformance/run.py", &servers[0].address, "contract"]), "");
     let step = servers[0].step();

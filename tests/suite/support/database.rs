@@ -63,7 +63,7 @@ impl Database {
     /// Plain Postgres that retryd takes for Citus. It refuses a statement that writes more than one workflow's attempts.
     pub fn posing_as_citus() -> Self {
         let database = Self::postgres();
-        printed(retryd().args(["migrate", "--database", &database.url]), "");
+        database.migrate();
         database.execute(
             "CREATE TABLE pg_dist_partition AS SELECT 'attempts'::regclass AS logicalrelid;
              CREATE FUNCTION one_shard() RETURNS TRIGGER LANGUAGE plpgsql AS $$ BEGIN
@@ -97,6 +97,11 @@ impl Database {
 
     pub fn restart(&self) {
         printed(Command::new("scripts/postgres").arg("up").arg(self.folder().join("postgres")), "");
+    }
+
+    /// Brings the schema and the index up to date, and returns what `retryd migrate` printed.
+    pub fn migrate(&self) -> String {
+        printed(retryd().args(["migrate", "--database", &self.url]), "")
     }
 
     pub fn execute(&self, sql: &str) {
