@@ -217,14 +217,12 @@ impl World {
     }
 
     fn start(&mut self, step: Step, id: usize) {
-        let (lasts, ending) = match () {
-            _ if self.luck.f64() < self.scenario.chance_of_crash(id, step.workload, self.now) => {
-                (self.luck.u64(10..=30), Ending::Error)
-            }
-            _ if self.luck.f64() < self.scenario.chance_of_error(step.workload) => {
-                (self.luck.u64(1..=step.run_time), Ending::Error)
-            }
-            _ => (step.run_time, Ending::Success),
+        let (lasts, ending) = if self.luck.f64() < self.scenario.chance_of_crash(id, step.workload, self.now) {
+            (self.luck.u64(10..=30), Ending::Error)
+        } else if self.luck.f64() < self.scenario.chance_of_error(step.workload) {
+            (self.luck.u64(1..=step.run_time), Ending::Error)
+        } else {
+            (step.run_time, Ending::Success)
         };
         self.hosts.entry(id).or_default().push(Running { step, started: self.now, ends: self.now + lasts, ending });
     }

@@ -14,8 +14,7 @@ use tonic::{Request, Response, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
-use super::Passed;
-use super::output::Output;
+use super::output::{Output, Passed};
 use crate::files::{read_small, text_of};
 use crate::proto::fleet_service_client::FleetServiceClient;
 use crate::proto::retry_service_client::RetryServiceClient;
@@ -180,4 +179,12 @@ impl Health {
         }
         Ok(status == ServingStatus::Serving)
     }
+}
+
+pub(super) fn block_on(work: impl Future<Output = anyhow::Result<Passed>>) -> anyhow::Result<Passed> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(work);
+    // A query that a frozen database never answers must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
 }

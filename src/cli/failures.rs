@@ -1,8 +1,7 @@
 //! `retryd failures`.
 
-use super::Passed;
 use super::client::{Remote, call};
-use super::output::{Output, name_of, or_dash, row, time_of};
+use super::output::{Output, Passed, name_of, or_dash, row, time_of};
 use super::selection::Selection;
 use crate::domain::text::same_name;
 use crate::domain::{Cause, Delivery, Fault, Verdict, Word};

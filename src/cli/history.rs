@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::Passed;
 use super::lookup::{Found, Lookup};
-use super::output::{Output, message_json, name_of, or_dash, row, time_of};
+use super::output::{Output, Passed, message_json, name_of, or_dash, row, time_of};
 use crate::convert::timestamp;
 use crate::domain::history::describe_reset;
 use crate::domain::kube::additions::{ChangeKind, PodChange};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::client::{Remote, all_pages, call};
-use super::output::{Output, name_of, or_dash, row, time_of};
-use super::{Passed, input};
+use super::input;
+use super::output::{Output, Passed, name_of, or_dash, row, time_of};
 use crate::convert::to_duration;
 use crate::domain::Cause;
 use crate::domain::fleet::HostState;

@@ -16,7 +16,8 @@ use crate::domain::key::digest;
 use crate::domain::kube::tree::is_of_group;
 use crate::domain::kube::{Event, Host, Limit, Pod, Pool, View, Volume};
 use crate::domain::place::{Contents, Inventory};
-use crate::files::{Booleans, Manifests, read_manifests};
+use crate::domain::policy::Catalog;
+use crate::files::{Booleans, Manifests, read_manifests, read_policies, read_small};
 
 /// Smaller files are read before a bar could be.
 const SLOW_BYTES: u64 = 4 << 20;
@@ -254,4 +255,9 @@ pub(super) fn inventory_among(objects: impl Iterator<Item = Value>) -> anyhow::R
     all.extend(objects.filter(|object| matches!(kind_of(object), "Node" | "NodePool")).map(Object::from), "");
     all.drop_repeats();
     all.inventory()
+}
+
+/// With its warnings.
+pub(super) fn policy_file(path: &Path) -> anyhow::Result<(Catalog, Vec<String>)> {
+    read_policies(path, &read_small(path)?)
 }

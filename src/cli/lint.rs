@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::output::Output;
-use super::{Passed, input};
+use super::input;
+use super::output::{Output, Passed};
 use crate::domain::kube::tree::{group_of, is_of_group};
 use crate::domain::kube::{Pod, View};
 use crate::domain::lint::{Cluster, Skipped, Trap, lint};

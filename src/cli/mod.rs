@@ -22,7 +22,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::output::{Format, Output};
+use self::client::block_on;
+use self::output::{Format, Output, Passed};
 use crate::config::{Config, DatabaseConfig, LogFormat};
 use crate::domain::text::printable;
 use crate::server::{Server, shutdown_signal};
@@ -111,9 +112,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// Whether a command that ran to its end has good news.
-type Passed = bool;
-
 /// Runs the command line in this process's arguments, and returns its exit status.
 pub fn run() -> ExitCode {
     let Cli { command, output } = Cli::parse();
@@ -158,14 +156,6 @@ impl Command {
             }
         }
     }
-}
-
-fn block_on(work: impl Future<Output = anyhow::Result<Passed>>) -> anyhow::Result<Passed> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(work);
-    // A query that a frozen database never answers must not keep the process alive.
-    runtime.shutdown_background();
-    outcome
 }
 
 async fn migrate(database: DatabaseConfig, output: &mut Output) -> anyhow::Result<Passed> {

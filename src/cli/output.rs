@@ -12,6 +12,9 @@ use crate::domain::Word;
 use crate::domain::text::printable;
 use crate::domain::time::{show_duration, show_time};
 
+/// Whether a command that ran to its end has good news.
+pub(super) type Passed = bool;
+
 const WRAP_AT: usize = 110;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -1,13 +1,13 @@
 //! `retryd policy`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Passed;
-use super::output::{Output, row};
-use crate::domain::policy::{Catalog, schema};
-use crate::files::{read_policies, read_small};
+use super::client::block_on;
+use super::input::policy_file;
+use super::output::{Output, Passed, row};
+use crate::domain::policy::schema;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Policy {
@@ -28,18 +28,14 @@ pub(super) enum Policy {
     Schema,
 }
 
-pub(super) fn load(path: &Path) -> anyhow::Result<(Catalog, Vec<String>)> {
-    read_policies(path, &read_small(path)?)
-}
-
 impl Policy {
     pub(super) fn run(self, output: &mut Output) -> anyhow::Result<Passed> {
         let (file, strict) = match self {
             Self::Check { file, strict } => (file, strict),
-            Self::Replay(command) => return super::block_on(command.run(output)),
+            Self::Replay(command) => return block_on(command.run(output)),
             Self::Schema => return Ok(output.json(&schema()).map(|()| true)?),
         };
-        let (catalog, warnings) = load(&file)?;
+        let (catalog, warnings) = policy_file(&file)?;
         let policies = catalog
             .policies()
             .map(|policy| (policy, policy.engine.as_ref().map(|engine| engine.key()), policy.limits()));

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::client::{Remote, call};
-use super::output::{Output, name_of, or_dash, row, time_of};
+use super::input::policy_file;
+use super::output::{Output, Passed, name_of, or_dash, row, time_of};
 use super::selection::Selection;
-use super::{Passed, policy};
 use crate::domain::text::count;
 use crate::domain::{Cause, Fault, Verdict, Word};
 use crate::files::{read_small, text_of};
@@ -27,7 +27,7 @@ pub(super) struct Replay {
 impl Replay {
     pub(super) async fn run(self, output: &mut Output) -> anyhow::Result<Passed> {
         // Read here first, so that a mistake is named with its file and line.
-        policy::load(&self.file)?;
+        policy_file(&self.file)?;
         let window = self.selection.window()?;
         let mut clients = self.remote.connect().await?;
         let mut request = proto::ReplayPoliciesRequest {

@@ -1,8 +1,7 @@
 //! `retryd report`.
 
-use super::Passed;
 use super::client::{Remote, call};
-use super::output::{Output, duration_of, name_of, or_dash, row, time_of};
+use super::output::{Output, Passed, duration_of, name_of, or_dash, row, time_of};
 use super::selection::Selection;
 use crate::domain::fleet::MemoryAdvice;
 use crate::domain::{Cause, Fault};

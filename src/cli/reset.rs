@@ -2,10 +2,9 @@
 
 use anyhow::bail;
 
-use super::Passed;
 use super::client::call;
 use super::lookup::{Found, Lookup};
-use super::output::Output;
+use super::output::{Output, Passed};
 use crate::domain::text::listing;
 use crate::domain::{NodeKey, Verdict, Word};
 use crate::proto;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use serde_json::Value;
 
-use super::output::{Output, row};
-use super::{Passed, input};
+use super::input;
+use super::output::{Output, Passed, row};
 use crate::convert::responses;
 use crate::domain::kube::{Pod, View};
 use crate::domain::lint::template_path;

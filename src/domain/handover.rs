@@ -33,7 +33,7 @@ pub fn notices(ledger: &Ledger, enforcement: Enforcement, now: Timestamp) -> Vec
             notices.push(notice(false, scope + &mark.explanation(enforcement)));
         }
         if has_ended && mark.until.is_some_and(|until| elapsed(until, now) < NEWS_FOR) {
-            notices.push(notice(true, mark.epitaph()));
+            notices.push(notice(true, mark.release_explanation()));
         }
     }
     notices

@@ -11,7 +11,7 @@ use super::engines::EnginesLimit;
 use super::history::{Answer, Attempt, History};
 use super::observe::{Evidence, Outcome, Reading};
 use super::policy::Policy;
-use super::report::{AttemptReport, Reporter};
+use super::report::AttemptReport;
 use super::throttle::Bucket;
 use super::{Delivery, NodeKey, Verdict};
 
@@ -80,9 +80,9 @@ fn answer_again(key: &NodeKey, stored: &Attempt, policy: Arc<Policy>, history: &
     let had_its_own_limit = stored.answer.delivery != Delivery::Answered && stored.answer.user_budget.limit.is_none();
     let report = AttemptReport {
         key: key.clone(),
-        reporter: match stored.answer.delivery {
-            Delivery::Answered => Reporter::Engine,
-            Delivery::Advice | Delivery::Stamped => Reporter::Watcher,
+        delivery: match stored.answer.delivery {
+            Delivery::Answered => Delivery::Answered,
+            Delivery::Advice | Delivery::Stamped => Delivery::Advice,
         },
         run: stored.run,
         attempt: Some(stored.number),
@@ -99,7 +99,7 @@ fn answer_again(key: &NodeKey, stored: &Attempt, policy: Arc<Policy>, history: &
     }
     observed.observation = observation.clone();
     // A watcher's report is taken to be of the latest run, so a new run must start from nothing.
-    let starts_a_run = observed.report.reporter != Reporter::Engine && history.latest_run() != stored.run;
+    let starts_a_run = observed.report.delivery != Delivery::Answered && history.latest_run() != stored.run;
     let earlier = if starts_a_run { &History::default() } else { history };
     let answer = decide(&observed, earlier, Bucket::default()).attempt.answer.clone();
     Answer { delivery: stored.answer.delivery, reset: stored.answer.reset.clone(), ..answer }

@@ -18,27 +18,17 @@ use super::observe::{self, Evidence, Finding, Observation, Reading, STUCK, class
 use super::policy::Policy;
 use super::stamp::Stamp;
 use super::text::{cut, printable};
-use super::{Invalid, NodeKey, PlacementMode};
+use super::{Delivery, Invalid, NodeKey, PlacementMode};
 
 const MAX_EVENTS: usize = 5000;
 const RECHECK: Duration = Duration::from_secs(30);
 const WORKLOAD: &str = "retryd/workload";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reporter {
-    /// It will act on the verdict.
-    #[default]
-    Engine,
-    /// It knows nothing of runs, and nobody waits for its verdict.
-    Watcher,
-    /// The webhook or the watcher, for a pod whose engine acts on its stamp. That engine keeps its own back-off.
-    Stamp,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct AttemptReport {
     pub key: NodeKey,
-    pub reporter: Reporter,
+    /// What will become of its verdict. Only an engine that asks knows of runs, and waits for a back-off.
+    pub delivery: Delivery,
     pub run: i64,
     pub attempt: Option<u32>,
     pub prior: Counts,

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::Delivery;
 use super::engines::{self, Identity};
 use super::kube::tree::{items, list_mut};
 use super::observe::Reading;
-use super::report::{ObservedReport, Reporter};
+use super::report::ObservedReport;
 use super::stamp::Stamp;
 use super::watch::{PodState, state_of};
 
@@ -21,7 +22,7 @@ pub fn prepare(observed: &mut ObservedReport, identity: &Identity, stamping: Sta
     let report = &mut observed.report;
     report.stamp = Stamp::on(&report.evidence.pod).filter(|_| report.evidence.pod.status.phase == "Failed");
     if stamping.is_on || report.stamp.is_some() {
-        report.engines_limit = identity.habits.limit;
+        report.engines_limit = identity.behaviour.limit;
     }
     if report.stamp.is_some() {
         address(observed, identity);
@@ -31,7 +32,7 @@ pub fn prepare(observed: &mut ObservedReport, identity: &Identity, stamping: Sta
 /// A gang's controller acts on the first member to fail, so only that one's stamp was obeyed.
 pub fn prepare_gang(observed: &mut ObservedReport, identity: &Identity) {
     let report = &mut observed.report;
-    report.engines_limit = identity.habits.limit;
+    report.engines_limit = identity.behaviour.limit;
     let failed = report.members.iter().filter(|member| member.pod.status.phase == "Failed");
     let stamps = failed.map(|member| (member.finish_time(), Stamp::on(&member.pod)));
     report.stamp = stamps.min_by_key(|(time, stamp)| (*time, stamp.is_none())).and_then(|(_, stamp)| stamp);
@@ -43,13 +44,13 @@ pub fn prepare_gang(observed: &mut ObservedReport, identity: &Identity) {
 /// A stamp that the engine will not act on is only advice.
 pub fn address(observed: &mut ObservedReport, identity: &Identity) {
     if is_obeyed(observed, identity) {
-        observed.report.reporter = Reporter::Stamp;
+        observed.report.delivery = Delivery::Stamped;
     }
 }
 
 fn is_obeyed(observed: &ObservedReport, identity: &Identity) -> bool {
     let Reading::Failed(finding) = &observed.reading else { return false };
-    identity.habits.reads_stamps && !engines::overrides_stamp(&observed.report.evidence, finding)
+    identity.behaviour.reads_stamps && !engines::overrides_stamp(&observed.report.evidence, finding)
 }
 
 /// A stamp must not turn into a failure what the pod's engine takes for a success.
@@ -61,7 +62,7 @@ pub fn may_be_stamped(observed: &ObservedReport) -> bool {
 pub fn awaits_its_stamp(observed: &ObservedReport, identity: &Identity, stamping: Stamping) -> bool {
     let evidence = &observed.report.evidence;
     stamping.is_on
-        && identity.habits.reads_stamps
+        && identity.behaviour.reads_stamps
         && identity.gang.is_none()
         && !evidence.pod.status.is_terminal()
         && !evidence.pod_is_gone
@@ -75,10 +76,10 @@ pub fn must_be_ended(observed: &ObservedReport, identity: &Identity, stamping: S
     let evidence = &observed.report.evidence;
     if let Some(due) = evidence.pod.metadata.deletion_timestamp {
         // In any mode, since it is retryd's rules that make the engine wait.
-        return identity.habits.waits_for_the_phase && due <= evidence.now && evidence.host_is_dead();
+        return identity.behaviour.waits_for_the_phase && due <= evidence.now && evidence.host_is_dead();
     }
     match state_of(observed) {
-        PodState::Stranded(_) if identity.habits.waits_for_the_phase => is_obeyed(observed, identity),
+        PodState::Stranded(_) if identity.behaviour.waits_for_the_phase => is_obeyed(observed, identity),
         PodState::Stuck(_) | PodState::Stranded(_) => enforces && stamping.ends_stuck_pods,
         PodState::Ended | PodState::Running { .. } => false,
     }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::NodeKey;
 use super::decide::{Decision, decide};
 use super::history::History;
 use super::kube::{Pod, View};
 use super::observe::Evidence;
 use super::policy::{Catalog, Policy};
-use super::report::{AttemptReport, Reporter};
+use super::report::AttemptReport;
 use super::settings::Field;
 use super::throttle::Bucket;
+use super::{Delivery, NodeKey};
 
 pub const NOON: Timestamp = Timestamp::constant(1_800_014_400, 0);
 
@@ -56,7 +56,7 @@ pub fn report(pod: Value) -> AttemptReport {
 }
 
 pub fn watched(pod: Value) -> AttemptReport {
-    AttemptReport { reporter: Reporter::Watcher, ..report(pod) }
+    AttemptReport { delivery: Delivery::Advice, ..report(pod) }
 }
 
 /// A node whose history and bucket are kept in memory.

@@ -67,6 +67,13 @@ vocabulary! {
     }
 }
 
+#[expect(clippy::derivable_impls, reason = "the macro takes no attributes for variants")]
+impl Default for Delivery {
+    fn default() -> Self {
+        Self::Answered
+    }
+}
+
 vocabulary! {
     /// How firmly a retry is kept off tried hosts.
     PlacementMode "PLACEMENT_MODE_" {

@@ -12,9 +12,9 @@ use super::history::{Attempt, History};
 use super::kube::{Condition, Event, Host, Pod};
 use super::observe::{Evidence, Finding, Outcome, Reading, has_ended};
 use super::policy::Policy;
-use super::report::{AttemptReport, ObservedReport, Reporter};
+use super::report::{AttemptReport, ObservedReport};
 use super::time::{elapsed, minutes};
-use super::{Cause, NodeKey};
+use super::{Cause, Delivery, NodeKey};
 
 /// A pod that ended longer ago than this is history, not news, and is dated by its own finish.
 const NEWS_FOR: Duration = Duration::from_secs(10);
@@ -41,7 +41,7 @@ pub fn observe_pod(identity: &Identity, key: NodeKey, evidence: Evidence, policy
     let backdated_to = Some(evidence.finish_time()).filter(|finish| elapsed(*finish, now) > NEWS_FOR);
     let report = AttemptReport {
         key,
-        reporter: Reporter::Watcher,
+        delivery: Delivery::Advice,
         attempt: identity.attempt,
         evidence,
         policy,
@@ -77,7 +77,7 @@ pub fn observe_gang(
     let now = members.iter().map(|member| member.now).max().unwrap_or_default();
     let report = AttemptReport {
         key,
-        reporter: Reporter::Watcher,
+        delivery: Delivery::Advice,
         attempt: identity.attempt,
         members,
         patience,
@@ -138,7 +138,7 @@ pub fn correction(hidden: &Attempt, retry: &ObservedReport) -> ObservedReport {
     };
     let report = AttemptReport {
         key: retry.report.key.clone(),
-        reporter: Reporter::Watcher,
+        delivery: Delivery::Advice,
         attempt: Some(hidden.number),
         evidence: Evidence { outcome, was_retried: true, now: retry.received, ..Evidence::default() },
         workload: observation.workload.clone(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::placing::Surroundings;
+use super::placing::PlacementInputs;
 use super::{Error, Service};
 use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
@@ -44,11 +44,11 @@ impl Service {
             is_replaceable,
             is_dry_run,
         } = arriving;
-        let surroundings = self.surroundings(key).await?;
-        let Surroundings { history, live, now, .. } = &surroundings;
+        let inputs = self.placement_inputs(key).await?;
+        let PlacementInputs { history, live, now, .. } = &inputs;
         // The watcher corrects the record, once this pod exists.
         tried_hosts.extend(hidden_failure(history, identity, *now).map(|hidden| hidden.host_name().into()));
-        let step = key.node_id();
+        let node_id = key.node_id();
         let workflow = key.workflow_id();
         // The API server asks again if a later webhook has changed the pod, which then holds room already.
         let earlier = Additions::of(pod);
@@ -57,20 +57,20 @@ impl Service {
         // Held until the pod has its claim, so that two retries do not count on the same room.
         let mut occupancy = lock(&live.occupancy);
         if is_a_repeat {
-            occupancy.withdraw(&step);
+            occupancy.withdraw(&node_id);
         }
-        let placed_members = occupancy.placed_members(&step, *now);
+        let placed_members = occupancy.placed_members(&node_id, *now);
         let admissions = occupancy.admissions(*now);
-        let is_refused = admissions.are_refused(&workflow, &step, history.next_seq(), *now);
+        let is_refused = admissions.are_refused(&workflow, &node_id, history.next_seq(), *now);
         // The members that came before this one hold their room already.
         let gang_size = identity.gang.as_ref().map(|member| {
             let last = history.attempts().next_back().map_or(0, |last| last.observation.pods().count());
             let whole = member.size.map_or(last.max(ended_members), |size| size as usize);
             whole.saturating_sub(placed_members).max(1) as u64
         });
-        let rivals =
+        let other_retries_due =
             if is_replaceable || gang_size.is_some() { 0 } else { admissions.retries_due(&workflow).saturating_sub(1) };
-        let mut followed = siblings.map(|siblings| lineage(history, &siblings, admissions.awaited(&step)));
+        let mut followed = siblings.map(|siblings| lineage(history, &siblings, admissions.awaited(&node_id)));
         if let Some(followed) = followed.as_mut().filter(|_| is_a_repeat) {
             followed.clear();
             tried_hosts = earlier.tried.into_iter().rev().collect();
@@ -78,11 +78,11 @@ impl Service {
         let rewritten = if is_refused {
             None
         } else {
-            let known = self.known(&surroundings, key, None, &occupancy);
+            let known = self.known(&inputs, key, None, &occupancy);
             let context = Context {
                 lineage: followed.as_deref(),
                 tried_hosts: &tried_hosts,
-                rivals,
+                other_retries_due,
                 gang_size,
                 admitted: true,
                 is_replaceable,
@@ -95,7 +95,7 @@ impl Service {
             let as_patched = patched.map(Pod::from_json).transpose()?;
             let claim = Claim::of(as_patched.as_ref().unwrap_or(pod));
             let is_patched = patched.is_some() && !is_a_repeat;
-            occupancy.admit(Admission { workflow, step, claim, is_patched, records: history.next_seq() }, *now);
+            occupancy.admit(Admission { workflow, node_id, claim, is_patched, records: history.next_seq() }, *now);
         }
         Ok(rewritten)
     }

@@ -60,7 +60,7 @@ impl Service {
                 status.state = HostState::Suspect;
                 status.explanation = format!("It reports {summary}: {sign}. Retries are steered away.");
             } else if let Some(ended) = ended.get(name) {
-                status.explanation = ended.epitaph();
+                status.explanation = ended.release_explanation();
                 status.mark = Some(Mark::clone(ended));
             }
             status

@@ -39,7 +39,7 @@ pub struct NextPod {
 }
 
 /// What is read for a placement.
-pub(super) struct Surroundings {
+pub(super) struct PlacementInputs {
     pub history: Arc<History>,
     pub cluster: Cluster,
     pub live: Arc<LiveCluster>,
@@ -65,16 +65,16 @@ impl Service {
     pub async fn place(&self, next: &NextPod) -> Result<Rewrite, Error> {
         let NextPod { key, template, policy, tried_hosts, gang_size, inventory } = next;
         check_length("tried_hosts", tried_hosts.len(), MAX_TRIED_HOSTS)?;
-        let surroundings = self.surroundings(key).await?;
+        let inputs = self.placement_inputs(key).await?;
         // A request with an inventory of its own must not hold up the watcher.
         let unknown = std::sync::Mutex::default();
-        let mut occupancy = lock(if inventory.is_some() { &unknown } else { &surroundings.live.occupancy });
-        occupancy.admissions(surroundings.now);
-        let known = self.known(&surroundings, key, inventory.as_ref(), &occupancy);
-        let context = Context { tried_hosts, gang_size: *gang_size, ..known.context(policy, &surroundings.history) };
+        let mut occupancy = lock(if inventory.is_some() { &unknown } else { &inputs.live.occupancy });
+        occupancy.admissions(inputs.now);
+        let known = self.known(&inputs, key, inventory.as_ref(), &occupancy);
+        let context = Context { tried_hosts, gang_size: *gang_size, ..known.context(policy, &inputs.history) };
         let mut rewritten = rewrite(template.as_ref(), key, context)?;
         if inventory.is_none() {
-            rewritten.warnings.extend(self.current_inventory(&surroundings.cluster).err());
+            rewritten.warnings.extend(self.current_inventory(&inputs.cluster).err());
         }
         rewritten.warnings.extend(policy.warnings.iter().map(ToString::to_string));
         Ok(rewritten)
@@ -86,30 +86,30 @@ impl Service {
             return Ok(());
         }
         // Boxed, so that this rare path does not enlarge every verdict's future.
-        let surroundings = Box::pin(self.surroundings(&report.key)).await?;
-        let occupancy = lock(&surroundings.live.occupancy);
-        let known = self.known(&surroundings, &report.key, None, &occupancy);
+        let inputs = Box::pin(self.placement_inputs(&report.key)).await?;
+        let occupancy = lock(&inputs.live.occupancy);
+        let known = self.known(&inputs, &report.key, None, &occupancy);
         if let Some((inventory, room)) = known.inventory.zip(known.room) {
             report.evidence.tried_hosts_are_full = tried_hosts_are_full(&report.evidence.pod, inventory, room);
         }
         Ok(())
     }
 
-    pub(super) async fn surroundings(&self, key: &NodeKey) -> Result<Surroundings, Error> {
+    pub(super) async fn placement_inputs(&self, key: &NodeKey) -> Result<PlacementInputs, Error> {
         key.validate()?;
         let cluster = async { Ok(self.clusters.get(&key.cluster).await?) };
         let (history, cluster) = tokio::try_join!(self.history(key), cluster)?;
-        Ok(Surroundings { history, cluster, live: self.live_if_any(&key.cluster), now: self.now() })
+        Ok(PlacementInputs { history, cluster, live: self.live_if_any(&key.cluster), now: self.now() })
     }
 
     pub(super) fn known<'a>(
         &self,
-        surroundings: &'a Surroundings,
+        inputs: &'a PlacementInputs,
         key: &NodeKey,
         sent: Option<&'a (Inventory, Usage)>,
         occupancy: &'a Occupancy,
     ) -> Known<'a> {
-        let Surroundings { cluster, live, now, .. } = surroundings;
+        let PlacementInputs { cluster, live, now, .. } = inputs;
         let stored_usage = |allowed: Duration| {
             cluster.usage.as_ref().filter(|(_, sent)| elapsed(*sent, *now) <= allowed).map(|(usage, _)| &**usage)
         };

@@ -6,9 +6,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::batch::{Append, AppendWithBucket, READ_LIMIT, Read};
-use super::row::{AttemptRow, RecordRow, record_columns};
+use super::category::kind_is;
+use super::row::{AttemptRow, RecordRow, SELECT_RECORDS, record_columns};
 use super::statement::Parameter::{Bytes, Integer};
-use super::{Store, StoreError, category, time_of};
+use super::statement::time_of;
+use super::{Store, StoreError, category};
 use crate::domain::NodeKey;
 use crate::domain::decide::Decision;
 use crate::domain::fleet::{FailedSample, Sample};
@@ -18,12 +20,6 @@ use crate::domain::throttle::Bucket;
 use crate::domain::time::before;
 
 const LONG_READ_LIMIT: usize = 1000;
-
-pub(super) const SELECT_RECORDS: &str = concat!(
-    "SELECT ",
-    record_columns!(),
-    " FROM attempts WHERE workflow_id = $1 AND node_id = $2 AND seq >= $3 ORDER BY seq LIMIT $4"
-);
 
 /// An entry of a node's log.
 pub struct Record {
@@ -111,9 +107,15 @@ impl Store {
 
     /// The latest `limit` successes and host-related failures that were stored between the two times, oldest first.
     pub async fn samples(&self, from: Timestamp, to: Timestamp, limit: i64) -> Result<Vec<HostSample>, StoreError> {
-        let sql = "SELECT cluster, host, host_uid, namespace, workload, workflow, node, node_id, first_seq, kind, run_ms, \
+        let sql = concat!(
+            "SELECT cluster, host, host_uid, namespace, workload, workflow, node, node_id, first_seq, kind, run_ms, \
             ended_at FROM attempts WHERE stored_at >= $1 AND stored_at < $2 AND host <> '' AND NOT superseded \
-            AND ((kind & 31) = 0 OR (kind & 64) <> 0) ORDER BY stored_at DESC LIMIT $3";
+            AND (",
+            kind_is!(success),
+            " OR ",
+            kind_is!(may_be_the_hosts),
+            ") ORDER BY stored_at DESC LIMIT $3"
+        );
         let rows: Vec<SampleRow> = self.database.fetch_slowly(sql, &[from.into(), to.into(), Integer(limit)]).await?;
         Ok(rows.into_iter().rev().map(HostSample::from).collect())
     }

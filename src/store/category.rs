@@ -28,6 +28,20 @@ pub(super) const OUTGREW_ITS_MEMORY: i32 = 1 << 22;
 const WOULD_SAVE_A_USER_RETRY: i32 = 1 << 23;
 const WOULD_SPARE_RETRIES: i32 = 1 << 24;
 
+/// Conditions on `kind` in SQL, spelt as the partial indexes spell them.
+macro_rules! kind_is {
+    (failure) => {
+        "(kind & 31) <> 0"
+    };
+    (success) => {
+        "(kind & 31) = 0"
+    };
+    (may_be_the_hosts) => {
+        "(kind & 64) <> 0"
+    };
+}
+pub(super) use kind_is;
+
 pub(super) fn pack(category: Category) -> i32 {
     let flags = [
         (SYSTEM, category.failure.is_some_and(|(_, fault)| fault == Fault::System)),

@@ -8,9 +8,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::AssertSqlSafe;
 
-use super::batch::ReadRevisions;
+use super::batch::{ReadRevisions, RevisionRow};
 use super::statement::Parameter::{self, Bytes, Integer, Text};
-use super::{Store, StoreError, time_of};
+use super::statement::time_of;
+use super::{Store, StoreError};
 use crate::domain::fleet::Ledger;
 use crate::domain::key::digest;
 use crate::domain::place::{Contents, Usage};
@@ -43,13 +44,6 @@ pub struct Revision {
 
 /// Those of all a cluster's documents.
 pub struct Revisions(Arc<[RevisionRow]>);
-
-#[derive(sqlx::FromRow)]
-pub(super) struct RevisionRow {
-    kind: String,
-    revision: i64,
-    confirmed_at: i64,
-}
 
 impl Revisions {
     pub fn of<T: Document>(&self) -> Option<Revision> {

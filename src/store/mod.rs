@@ -16,6 +16,7 @@ mod format1;
 mod index;
 mod lists;
 mod migrate;
+mod pools;
 mod postgres;
 mod reports;
 mod row;
@@ -29,7 +30,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use jiff::Timestamp;
 use sqlx::SqlSafeStr;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -41,8 +41,9 @@ pub use reports::{Scope, Trend};
 pub use workflows::{NodeSummary, WorkflowSummary};
 
 use self::batch::Batchers;
-use self::database::{Database, LONG_DEADLINE, READER_CONNECTIONS};
+use self::database::Database;
 use self::index::Indexer;
+use self::pools::{LONG_DEADLINE, READER_CONNECTIONS};
 use self::statement::{OwnedParameter, Parameter, Row};
 
 /// Replicas seldom share a row of `health_checks`, and restarts leave no more than these.
@@ -153,8 +154,4 @@ impl Store {
 async fn place_in(places: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, StoreError> {
     let place = tokio::time::timeout(LONG_DEADLINE, Arc::clone(places).acquire_owned()).await?;
     place.map_err(|error| StoreError::Unavailable(error.to_string()))
-}
-
-fn time_of(microseconds: i64) -> Timestamp {
-    Timestamp::from_microsecond(microseconds).unwrap_or_default()
 }

@@ -12,8 +12,8 @@ use futures::stream::FuturesUnordered;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection as _, PgConnection, Row as _};
 
-use super::database::{DEADLINE, Pools};
-use super::{StoreError, sharded, url};
+use super::pools::{DEADLINE, Pools};
+use super::{StoreError, url};
 use crate::sync::lock;
 
 /// Soon enough to leave room in a pooler in session mode, where an idle connection holds a server's.
@@ -131,7 +131,7 @@ impl Postgres {
         let mut connection = pools.calls.acquire().await?.detach();
         // A standby would answer reads from an old history.
         check_writable(&mut connection).await?;
-        let is_sharded = sharded::is_sharded(&mut connection).await?;
+        let is_sharded = is_sharded(&mut connection).await?;
         if !self.is_pooled {
             let settings = if is_sharded { sharded_settings!("SESSION") } else { keyed_settings!("SESSION") };
             sqlx::raw_sql(settings).execute(&mut connection).await?;
@@ -218,6 +218,14 @@ async fn check_writable(connection: &mut PgConnection) -> Result<(), StoreError>
         "off" => Ok(()),
         _ => Err(StoreError::Unavailable("it is read-only, as a standby is; name the primary in --database".into())),
     }
+}
+
+/// Asked for each new connection, so the tables may be distributed while retryd runs.
+async fn is_sharded(connection: &mut PgConnection) -> Result<bool, StoreError> {
+    let has_citus = "SELECT 1 WHERE to_regclass('pg_dist_partition') IS NOT NULL";
+    let has_shards = "SELECT 1 FROM pg_dist_partition WHERE logicalrelid = 'attempts'::regclass";
+    Ok(!sqlx::raw_sql(has_citus).fetch_all(&mut *connection).await?.is_empty()
+        && !sqlx::raw_sql(has_shards).fetch_all(connection).await?.is_empty())
 }
 
 /// SQL_ASCII stores any bytes as they are.

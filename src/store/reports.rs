@@ -8,7 +8,8 @@ use sqlx::AssertSqlSafe;
 use super::index::rollup::{Dimension, WIDTHS, cut, floor};
 use super::statement::Parameter::{Integer, Text};
 use super::statement::Parameters;
-use super::{Store, StoreError, category, time_of};
+use super::statement::time_of;
+use super::{Store, StoreError, category};
 use crate::domain::fleet::{Churn, Cost, Offender, Share, Totals};
 use crate::domain::time::minutes;
 

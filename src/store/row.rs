@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::statement::Parameter::{self, Bytes, Integer};
 use super::statement::columns;
-use super::{StoreError, category, time_of};
+use super::statement::time_of;
+use super::{StoreError, category};
 use crate::domain::NodeKey;
 use crate::domain::fleet::Category;
 use crate::domain::history::Attempt;
@@ -105,6 +106,12 @@ macro_rules! record_columns {
     };
 }
 pub(super) use record_columns;
+
+pub(super) const SELECT_RECORDS: &str = concat!(
+    "SELECT ",
+    record_columns!(),
+    " FROM attempts WHERE workflow_id = $1 AND node_id = $2 AND seq >= $3 ORDER BY seq LIMIT $4"
+);
 
 /// What is read back of a row.
 #[derive(sqlx::FromRow)]

@@ -7,7 +7,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use sqlx::{ConnectOptions, Sqlite};
 
 use super::StoreError;
-use super::database::Pools;
+use super::pools::Pools;
 
 pub(super) async fn open(url: &str) -> Result<Pools<Sqlite>, StoreError> {
     if url.contains(":memory:")

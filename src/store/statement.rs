@@ -19,6 +19,10 @@ impl From<Timestamp> for Parameter<'_> {
     }
 }
 
+pub(super) fn time_of(microseconds: i64) -> Timestamp {
+    Timestamp::from_microsecond(microseconds).unwrap_or_default()
+}
+
 /// A parameter of a query that may outlive its caller.
 pub(super) enum OwnedParameter {
     Integer(i64),

@@ -3,11 +3,13 @@
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
+use super::category::kind_is;
 use super::database::Database;
 use super::lists::containing;
 use super::statement::Parameter::{self, Bytes, Integer, Text};
 use super::statement::Parameters;
-use super::{Scope, Store, StoreError, time_of};
+use super::statement::time_of;
+use super::{Scope, Store, StoreError};
 use crate::domain::NodeKey;
 use crate::domain::fleet::Search;
 
@@ -43,7 +45,9 @@ macro_rules! node_summaries {
     ($rest:literal) => {
         concat!(
             "SELECT node_id AS id, min(node) AS node, count(*) AS attempts, \
-             count(*) FILTER (WHERE (kind & 31) <> 0) AS failures FROM attempts WHERE workflow_id = $1 AND NOT superseded ",
+             count(*) FILTER (WHERE ",
+            kind_is!(failure),
+            ") AS failures FROM attempts WHERE workflow_id = $1 AND NOT superseded ",
             $rest
         )
     };

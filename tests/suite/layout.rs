@@ -1,5 +1,6 @@
 //! Imports point one way, and the domain is pure. One crate cannot enforce that through Cargo.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use regex::Regex;
@@ -32,56 +33,122 @@ const DOMAIN_LAYERS: &[&[&str]] = &[
     &["stamping", "handover", "replay"],
 ];
 
-/// A module's files without their tests, each with how many folders below the module's parent it is.
-fn sources(path: &Path, depth: usize) -> Vec<(usize, String)> {
+/// A file of `src/` without its tests.
+struct Source {
+    /// Its module's path from the crate's root.
+    module: Vec<String>,
+    code: String,
+}
+
+fn sources(path: &Path) -> Vec<Source> {
     let is_a_test =
         path.file_stem().is_some_and(|name| ["tests", "testing", "scripted"].iter().any(|test| name == *test));
     if is_a_test || path.extension().is_some_and(|kind| kind != "rs") {
         return Vec::new();
     }
     if let Ok(entries) = std::fs::read_dir(path) {
-        return entries.flat_map(|entry| sources(&entry.unwrap().path(), depth + 1)).collect();
+        return entries.flat_map(|entry| sources(&entry.unwrap().path())).collect();
     }
     let text = std::fs::read_to_string(path.with_extension("rs")).unwrap();
-    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    vec![(depth - usize::from(path.ends_with("mod.rs")), code.into())]
+    let parts =
+        path.with_extension("").iter().skip(1).map(|part| part.to_str().unwrap().to_owned()).collect::<Vec<_>>();
+    let module = parts.into_iter().filter(|part| part != "mod" && part != "lib").collect();
+    vec![Source { module, code: text.split("#[cfg(test)]\nmod tests {").next().unwrap().into() }]
 }
 
 fn source(module: &str) -> String {
-    sources(&Path::new("src").join(module), 1).into_iter().map(|(_, code)| code).collect()
+    sources(&Path::new("src").join(module)).into_iter().map(|source| source.code).collect()
 }
 
-fn check_layers(parent: &str, layers: &[&[&str]]) {
-    let all = layers.concat();
-    for (height, layer) in layers.iter().enumerate() {
-        for module in *layer {
-            for (depth, code) in sources(&Path::new("src").join(parent).join(module), 1) {
-                let absolute = if parent.is_empty() { "crate::".into() } else { format!("crate::{parent}::") };
-                let import = Regex::new(&format!(r"(?:{absolute}|[ (]{})(\w+)", "super::".repeat(depth))).unwrap();
-                for used in import.captures_iter(&code).map(|found| found[1].to_owned()) {
-                    let is_below = layers[..height].concat().contains(&&*used);
-                    assert!(used == *module || is_below || !all.contains(&&*used), "{module} uses {used}");
+/// The paths that `a::{b, c::{d, e}}` stands for.
+fn expand(tree: &str) -> Vec<String> {
+    let Some(close) = tree.find('}') else { return tree.split(',').map(String::from).collect() };
+    let open = tree[..close].rfind('{').unwrap();
+    let start = tree[..open].rfind([',', '{']).map_or(0, |at| at + 1);
+    let leaves: Vec<_> = tree[open + 1..close].split(',').map(|leaf| format!("{}{leaf}", &tree[start..open])).collect();
+    expand(&format!("{}{}{}", &tree[..start], leaves.join(","), &tree[close + 1..]))
+}
+
+impl Source {
+    /// Every path in it that starts with `crate` or `super`, from the crate's root.
+    fn paths(&self) -> Vec<Vec<String>> {
+        let path = Regex::new(r"use ((?:crate|super)::[^;]*);|[ (&<]((?:crate|super)(?:::\w+)+)").unwrap();
+        let code = self.code.replace("pub(in ", "");
+        let trees = path.captures_iter(&code).map(|found| found.extract::<1>().1[0].replace([' ', '\n'], ""));
+        let absolute = |path: String| {
+            let mut module = self.module.clone();
+            for part in path.split("::") {
+                match part {
+                    "crate" => module.clear(),
+                    "super" => _ = module.pop(),
+                    _ => module.push(part.into()),
                 }
             }
+            module
+        };
+        trees.flat_map(|tree| expand(&tree)).map(absolute).collect()
+    }
+
+    /// The child module from which it re-exports a name.
+    fn origin_of(&self, name: &str) -> Option<String> {
+        let export = Regex::new(&format!(r"use (?:self::)?(\w+)::[^;]*\b{name}\b[^;]*;")).unwrap();
+        export.captures_iter(&self.code).map(|found| found[1].to_owned()).next()
+    }
+}
+
+/// For each child of the folder's module, the other children that it uses.
+fn imports(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let all = sources(&Path::new("src").join(folder));
+    let parent: Vec<String> = folder.split_terminator('/').map(String::from).collect();
+    let root = all.iter().find(|source| source.module == parent).unwrap();
+    let child = |path: &[String]| path.strip_prefix(&parent[..])?.first().cloned();
+    let children: BTreeSet<_> = all.iter().filter_map(|source| child(&source.module)).collect();
+    let mut imports: BTreeMap<_, BTreeSet<_>> = children.iter().map(|name| (name.clone(), BTreeSet::new())).collect();
+    for source in &all {
+        let Some(user) = child(&source.module) else { continue };
+        for name in source.paths().iter().filter_map(|path| child(path)).filter(|name| !name.is_empty()) {
+            let used = if children.contains(&name) { Some(name) } else { root.origin_of(&name) };
+            imports.get_mut(&user).unwrap().extend(used.filter(|used| *used != user && children.contains(used)));
         }
     }
-    for entry in std::fs::read_dir(Path::new("src").join(parent)).unwrap() {
-        let path = entry.unwrap().path();
-        let name = path.file_stem().unwrap().to_str().unwrap();
-        assert!(all.contains(&name) || ["lib", "main", "mod", "testing"].contains(&name), "{name} has no layer");
-    }
+    imports
+}
+
+#[test]
+fn braces_hide_no_import() {
+    let code = "use super::{a, b::{C, d::E}};\nfn f() { crate::g::h() }".into();
+    let paths = Source { module: vec!["x".into(), "y".into()], code }.paths();
+    assert_eq!(paths.iter().map(|path| path.join("/")).collect::<Vec<_>>(), ["x/a", "x/b/C", "x/b/d/E", "g/h"]);
 }
 
 #[test]
 fn imports_point_one_way() {
-    check_layers("", LAYERS);
-    check_layers("domain", DOMAIN_LAYERS);
+    for (folder, layers) in [("", LAYERS), ("domain", DOMAIN_LAYERS)] {
+        let height = |module: &str| {
+            layers.iter().position(|layer| layer.contains(&module)).unwrap_or_else(|| panic!("{module} has no layer"))
+        };
+        for (user, used) in imports(folder).into_iter().filter(|(user, _)| user != "main") {
+            let own = height(&user);
+            used.iter().for_each(|used| assert!(height(used) < own, "{user} uses {used}"));
+        }
+    }
+}
+
+#[test]
+fn the_files_of_a_module_use_each_other_without_circles() {
+    for folder in ["store", "cli", "domain/observe", "domain/expression"] {
+        let mut left = imports(folder);
+        while let Some(leaf) = left.keys().find(|name| left[*name].iter().all(|used| !left.contains_key(used))) {
+            left.remove(&leaf.clone());
+        }
+        assert!(left.is_empty(), "in {folder}: {left:#?}");
+    }
 }
 
 #[test]
 fn adapters_reach_the_store_only_through_the_service() {
     for adapter in ["convert", "grpc", "cluster", "page", "cli"] {
-        assert!(!source(adapter).contains("crate::store"), "{adapter}");
+        assert!(!imports("")[adapter].contains("store"), "{adapter}");
     }
 }
 

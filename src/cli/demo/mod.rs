@@ -10,8 +10,7 @@ use std::net::SocketAddr;
 use clap::Parser;
 use serde_json::json;
 
-use super::Passed;
-use super::output::Output;
+use super::output::{Output, Passed};
 use crate::config::{Config, DatabaseConfig, address};
 use crate::server::{Server, shutdown_signal};
 

@@ -16,9 +16,8 @@ use serde::Serialize;
 use self::judge::{Explained, Judge};
 use self::saving::Saving;
 use self::summary::Summary;
-use super::input::{Objects, complain};
-use super::output::{Output, row};
-use super::{Passed, policy};
+use super::input::{Objects, complain, policy_file};
+use super::output::{Output, Passed, row};
 use crate::clock::{Clock, SystemClock};
 use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
@@ -51,7 +50,7 @@ impl Explain {
                 if other_kinds.is_empty() { String::new() } else { format!(", only {}", listing(&other_kinds)) };
             bail!("the input has no Pod{found}; use `kubectl get pods -o json`");
         }
-        let policies = Policies::new(self.policies.as_deref().map(policy::load).transpose()?.unwrap_or_default().0);
+        let policies = Policies::new(self.policies.as_deref().map(policy_file).transpose()?.unwrap_or_default().0);
         let now = self.now.unwrap_or_else(|| SystemClock.now());
         let mut judge = Judge::new(policies, Inventory::new(cluster)?, limits, events, Savings::new(outcomes), now);
 

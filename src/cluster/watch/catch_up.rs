@@ -42,11 +42,11 @@ impl Watcher {
             return self.catch_up_with_gang(arrival.key.node_id(), arrival.is_dry_run).await;
         }
         let deadline = Instant::now() + PATIENCE;
-        let habits = arrival.identity.habits;
+        let behaviour = arrival.identity.behaviour;
         let is_first = arrival.identity.attempt == Some(0);
         let step = arrival.key.node_id();
-        let mut known = lock(&self.pods).open_pods(&step, habits.shares_its_node || is_first, MAX_SIBLINGS);
-        if habits.waits_before_a_retry || is_first {
+        let mut known = lock(&self.pods).open_pods(&step, behaviour.shares_its_node || is_first, MAX_SIBLINGS);
+        if behaviour.waits_before_a_retry || is_first {
             return self.wait_for_the_watch(arrival, known, false, deadline).await;
         }
 

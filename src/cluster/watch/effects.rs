@@ -39,7 +39,7 @@ impl Watcher {
     /// Returns false if it should be tried again soon.
     pub(super) async fn handle_stranded(&self, observed: &ObservedReport, finding: &Finding) -> bool {
         let identity = Identity::of(&observed.report.evidence.pod).unwrap_or_default();
-        if identity.habits.on_deletion == Deletion::Charged {
+        if identity.behaviour.on_deletion == Deletion::Charged {
             self.write_event(observed, "PodStranded", &stuck_message(finding, Some(WOULD_BE_CHARGED)));
             return true;
         }

@@ -111,7 +111,7 @@ impl Watcher {
 
     /// Whether such a pod, if it were stranded, would be replaced free of charge.
     pub(super) fn can_replace(&self, identity: &Identity) -> bool {
-        self.settings.deletes_stranded_pods && identity.habits.on_deletion == Deletion::Free
+        self.settings.deletes_stranded_pods && identity.behaviour.on_deletion == Deletion::Free
     }
 
     pub(super) fn siblings(&self, step: &Id) -> Vec<Sibling> {

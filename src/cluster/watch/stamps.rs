@@ -18,7 +18,7 @@ impl Watcher {
         if let Some(identity) = Identity::of(&pod).filter(|identity| identity.gang.is_some()) {
             let gang = identity.key(&self.settings.cluster, &pod.metadata.namespace).node_id();
             let own_stamp = Stamp::on(&pod);
-            let mut observed = identity.habits.reads_stamps.then(|| self.observe_gang_with(gang, pod)).flatten()?;
+            let mut observed = identity.behaviour.reads_stamps.then(|| self.observe_gang_with(gang, pod)).flatten()?;
             observed.report.stamp = own_stamp;
             return Some(observed);
         }

@@ -36,7 +36,7 @@ impl Webhook {
             identity: &identity,
             policy: &policy,
             tried_hosts,
-            siblings: identity.habits.shares_its_node.then(siblings),
+            siblings: identity.behaviour.shares_its_node.then(siblings),
             ended_members: watcher
                 .filter(|_| identity.gang.is_some())
                 .map_or(0, |watcher| watcher.ended_members(&key.node_id())),

@@ -8,7 +8,7 @@ use crate::domain::expression::Variables;
 use crate::domain::history::{Answer, Balance, Budget, Failure, Tally};
 use crate::domain::observe::{Evidence, Finding, Observation};
 use crate::domain::policy::{Action, Policy, Rule};
-use crate::domain::report::{ObservedReport, Reporter};
+use crate::domain::report::ObservedReport;
 use crate::domain::throttle::{Bucket, Throttle};
 use crate::domain::time::{after, elapsed};
 use crate::domain::{Cause, Delivery, Fault, Verdict};
@@ -182,7 +182,7 @@ impl Case<'_> {
     fn own_terms(&self, finding: &Finding) -> Terms {
         let is_hopeless = finding.cause.is_hopeless(finding.fault);
         // These engines delete no pod that cannot start. A person does, after mending what it lacked.
-        let is_mended = self.observed.report.reporter == Reporter::Stamp
+        let is_mended = self.observed.report.delivery == Delivery::Stamped
             && self.evidence().pod.metadata.deletion_timestamp.is_some();
         let veto = (is_hopeless && !is_mended).then_some(Refusal::Hopeless);
         Terms { budget: finding.fault.into(), delay: None, veto, notes: Vec::new() }

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::domain::Cause;
 use crate::domain::gang::NO_CULPRIT;
 use crate::domain::history::{Attempt, History};
 use crate::domain::observe::{Observation, PodRecord, Qualifier, Role};
-use crate::domain::report::{ObservedReport, Reporter};
+use crate::domain::report::ObservedReport;
 use crate::domain::time::{elapsed, minutes};
+use crate::domain::{Cause, Delivery};
 
 /// The longest that a collective waits for a peer by default, and a little more.
 const VICTIMS_END_WITHIN: Duration = minutes(35);
@@ -23,7 +23,7 @@ pub(super) fn with_its_members<'a>(observed: &ObservedReport, history: &'a Histo
         .attempts()
         .rfind(|stored| {
             // A gang that restarts in place keeps all its pods.
-            let is_another_restart = report.reporter == Reporter::Engine
+            let is_another_restart = report.delivery == Delivery::Answered
                 && !stored.is_advice()
                 && report.attempt.is_some_and(|number| (report.run, number) != (stored.run, stored.number));
             let has_all = || stored.observation.pods().filter(|pod| uids.contains(&*pod.uid)).count() == uids.len();
@@ -48,7 +48,7 @@ fn is_a_later_end(observed: &ObservedReport, stored: &Attempt) -> bool {
 /// The watcher also sees the members that outlived a failure being torn down, or timing out.
 fn whose_victims_these_are<'a>(observed: &ObservedReport, history: &'a History) -> Option<&'a Arc<Attempt>> {
     let observation = &observed.observation;
-    let finding = observation.finding.as_ref().filter(|_| observed.report.reporter != Reporter::Engine)?;
+    let finding = observation.finding.as_ref().filter(|_| observed.report.delivery != Delivery::Answered)?;
     let stored = history.run(history.latest_run()).next_back().filter(|stored| stored.has_failed())?;
     let known: HashSet<_> = stored.observation.pods().map(|pod| &pod.uid).collect();
     let mut failed = observation.pods().filter(|pod| matches!(pod.role, Some(Role::Culprit | Role::Victim)));

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::domain::Verdict;
 use crate::domain::history::{Attempt, History};
-use crate::domain::report::{AttemptReport, ObservedReport, Reporter};
+use crate::domain::report::{AttemptReport, ObservedReport};
+use crate::domain::{Delivery, Verdict};
 
 pub(super) enum Match<'a> {
     New,
@@ -21,16 +21,16 @@ pub(super) fn find_match<'a>(observed: &ObservedReport, history: &'a History) ->
     } else {
         super::gang::with_its_members(observed, history)
     };
-    let stored = by_uid.or_else(|| match report.reporter {
-        Reporter::Engine => {
+    let stored = by_uid.or_else(|| match report.delivery {
+        Delivery::Answered => {
             answered_under_its_number(report, history).or_else(|| advice_under_its_number(report, history))
         }
-        Reporter::Watcher | Reporter::Stamp => answered_without_a_pod(report, history),
+        Delivery::Advice | Delivery::Stamped => answered_without_a_pod(report, history),
     });
     let Some(stored) = stored else { return Match::New };
     let has_failed = report.evidence.outcome.fault.is_some() || (report.evidence.was_retried && stored.is_advice());
     let is_overturned = stored.answer.verdict == Verdict::Succeeded && has_failed;
-    if is_overturned || (stored.is_advice() && report.reporter != Reporter::Watcher) {
+    if is_overturned || (stored.is_advice() && report.delivery != Delivery::Advice) {
         Match::Superseded(stored)
     } else {
         Match::Decided(stored)

@@ -19,7 +19,7 @@ use super::engines::EnginesLimit;
 use super::history::{Answer, Attempt, Balance, Budget, Counts, History, Tally};
 use super::observe::{Finding, Observation, Reading, is_stronger};
 use super::policy::Policy;
-use super::report::{AttemptReport, ObservedReport, Reporter};
+use super::report::{AttemptReport, ObservedReport};
 use super::throttle::Bucket;
 use super::{Delivery, Fault, Invalid, Verdict};
 
@@ -49,7 +49,7 @@ pub fn decide(observed: &ObservedReport, history: &History, bucket: Bucket) -> D
 pub fn needs_the_bucket(observed: &ObservedReport, history: &History) -> bool {
     let report = &observed.report;
     report.policy.throttle.is_some()
-        && report.reporter == Reporter::Engine
+        && report.delivery == Delivery::Answered
         && !matches!(observed.reading, Reading::Unfinished { .. })
         && !matches!(find_match(observed, history), Match::Decided(_))
 }
@@ -93,7 +93,7 @@ fn decide_anew(
     answer.moved = has_moved(&observation, history, (run, number), first_seq);
     answer.reset = superseded.and_then(|earlier| earlier.answer.reset.clone());
     // Advice takes no token and gives none back, since nothing follows from it.
-    let throttle = report.policy.throttle.filter(|_| report.reporter == Reporter::Engine);
+    let throttle = report.policy.throttle.filter(|_| report.delivery == Delivery::Answered);
     match (&observation.finding, &observed.reading) {
         (Some(finding), _) => {
             let case = Case {
@@ -122,7 +122,7 @@ fn decide_anew(
         (None, Reading::Failed(_)) => {}
     }
 
-    if let Some(stamp) = report.stamp.as_ref().filter(|_| report.reporter == Reporter::Stamp) {
+    if let Some(stamp) = report.stamp.as_ref().filter(|_| report.delivery == Delivery::Stamped) {
         stamp.impose_on(&mut answer);
     }
 
@@ -139,7 +139,7 @@ fn decide_anew(
 }
 
 fn run_and_number(report: &AttemptReport, superseded: Option<&Attempt>, history: &History) -> (i64, u32) {
-    let is_watcher = report.reporter != Reporter::Engine;
+    let is_watcher = report.delivery != Delivery::Answered;
     if let Some(earlier) = superseded.filter(|earlier| is_watcher || !earlier.is_advice()) {
         return (earlier.run, earlier.number);
     }
@@ -166,12 +166,12 @@ fn is_a_rerun(report: &AttemptReport, history: &History) -> bool {
 
 fn tally(report: &AttemptReport, history: &History, run: i64, first_seq: u32) -> Tally {
     let prior = prior_as_charged(report);
-    match report.reporter {
-        Reporter::Watcher | Reporter::Stamp => {
+    match report.delivery {
+        Delivery::Advice | Delivery::Stamped => {
             let others = history.run(run).filter(|attempt| attempt.first_seq != first_seq);
             Tally::of_run(others, history.archived(run), report.attempt, prior)
         }
-        Reporter::Engine => history.tally_for_engine(run, report.attempt, first_seq, prior, |unreported| {
+        Delivery::Answered => history.tally_for_engine(run, report.attempt, first_seq, prior, |unreported| {
             budget_for_unreported(unreported, &report.policy)
         }),
     }
@@ -222,11 +222,7 @@ fn blank_answer(report: &AttemptReport, tally: &Tally) -> Answer {
     let limits = report.policy.limits();
     Answer {
         verdict: Verdict::Succeeded,
-        delivery: match report.reporter {
-            Reporter::Engine => Delivery::Answered,
-            Reporter::Watcher => Delivery::Advice,
-            Reporter::Stamp => Delivery::Stamped,
-        },
+        delivery: report.delivery,
         failure: None,
         explanation: String::new(),
         policy: report.policy.name.clone(),

@@ -1,7 +1,7 @@
 //! Airflow: the pods of its KubernetesPodOperator and of its KubernetesExecutor.
 
 use super::identity::{number, selector};
-use super::{Engine, Habits, Identity};
+use super::{Behaviour, Engine, Identity};
 use crate::domain::kube::Meta;
 use crate::domain::time::minutes;
 
@@ -32,7 +32,7 @@ impl Engine for Airflow {
             attempt: number(pod.tag("try_number")).map(|from_one| from_one.saturating_sub(1)),
             template: format!("{dag}.{task}"),
             selector: selector(pod, &["dag_id", "run_id", "task_id", "map_index", marker]),
-            habits: Habits { hides_failures_for, ..Habits::default() },
+            behaviour: Behaviour { hides_failures_for, ..Behaviour::default() },
             gang: None,
         })
     }

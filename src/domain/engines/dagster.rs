@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::identity::{number, selector};
-use super::{Engine, Habits, Identity};
+use super::{Behaviour, Engine, Identity};
 use crate::domain::kube::{Meta, Pod};
 
 const RUN: &str = "dagster/run-id";
@@ -34,7 +34,7 @@ impl Engine for Dagster {
             attempt,
             template: pod.labels.get("dagster/job").into_iter().chain(op).collect::<Vec<_>>().join("."),
             selector: selector(pod, &[RUN, OP]),
-            habits: Habits { hides_failures_for, ..Habits::default() },
+            behaviour: Behaviour { hides_failures_for, ..Behaviour::default() },
             gang: None,
         })
     }

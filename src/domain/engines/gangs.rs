@@ -1,7 +1,7 @@
 //! The controllers whose pods stand and fall together: each gang is one node, whatever objects lie in between.
 
 use super::identity::number;
-use super::{Engine, Habits, Identity};
+use super::{Behaviour, Engine, Identity};
 use crate::domain::kube::{Meta, Pod};
 
 const OWN_MARK: &str = "retryd/gang";
@@ -159,10 +159,10 @@ fn gang(pod: &Meta, workflow: &str, restart: Option<&str>, mut member: Membershi
         workflow: workflow.into(),
         node: "gang".into(),
         attempt: number(restart),
-        habits: Habits {
+        behaviour: Behaviour {
             reads_stamps: is_set(pod, FREE_RESTARTS),
             limit: super::EnginesLimit::Unknown,
-            ..Habits::default()
+            ..Behaviour::default()
         },
         gang: Some(member),
         ..Identity::default()

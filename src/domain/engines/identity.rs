@@ -26,14 +26,14 @@ pub struct Identity {
     pub template: String,
     /// Labels that the step's other pods share.
     pub selector: Vec<(&'static str, String)>,
-    pub habits: Habits,
+    pub behaviour: Behaviour,
     /// Set if the node is a gang, and the pod one member of an attempt.
     pub gang: Option<Membership>,
 }
 
 /// How the pod's engine goes about retries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Habits {
+pub struct Behaviour {
     /// Many pods of this node run side by side or one after another, and only some are retries.
     pub shares_its_node: bool,
     /// It takes seconds to replace a failed pod, by when a watch has shown the failure.
@@ -77,11 +77,11 @@ impl Identity {
 
     /// Whether this attempt, by being created, shows that the one which finished then had failed.
     pub fn retries(&self, attempt: u32, finished: Timestamp, created: Timestamp) -> bool {
-        self.attempt == attempt.checked_add(1) && elapsed(finished, created) < self.habits.hides_failures_for
+        self.attempt == attempt.checked_add(1) && elapsed(finished, created) < self.behaviour.hides_failures_for
     }
 
     pub fn may_show_a_hidden_failure(&self) -> bool {
-        self.attempt > Some(0) && !self.habits.hides_failures_for.is_zero()
+        self.attempt > Some(0) && !self.behaviour.hides_failures_for.is_zero()
     }
 
     pub fn of(pod: &Pod) -> Option<Self> {
@@ -115,7 +115,7 @@ impl Identity {
         let (engines, gang) = ENGINES
             .iter()
             .find_map(|engine| engine.identify(meta))
-            .map(|identity| (identity.habits, identity.gang))
+            .map(|identity| (identity.behaviour, identity.gang))
             .unzip();
         Some(Self {
             workflow: meta.tag(WORKFLOW)?.into(),
@@ -124,10 +124,10 @@ impl Identity {
             template: node.into(),
             selector: selector(meta, &[WORKFLOW, NODE]),
             gang: gang.flatten(),
-            habits: match engines {
+            behaviour: match engines {
                 // Its own marks say which pods are retries of each other, and the rest is still the engine's doing.
-                Some(habits) => Habits { shares_its_node: false, waits_before_a_retry: false, ..habits },
-                None => Habits { on_deletion: Deletion::Unknown, ..Habits::default() },
+                Some(behaviour) => Behaviour { shares_its_node: false, waits_before_a_retry: false, ..behaviour },
+                None => Behaviour { on_deletion: Deletion::Unknown, ..Behaviour::default() },
             },
         })
     }

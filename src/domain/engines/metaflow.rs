@@ -1,7 +1,7 @@
 //! Metaflow's `@kubernetes`, which makes a Job for each attempt. On Argo its pods are Argo's.
 
 use super::identity::{number, selector};
-use super::{Engine, Habits, Identity};
+use super::{Behaviour, Engine, Identity};
 use crate::domain::kube::{Meta, Pod};
 
 const FLOW: &str = "metaflow/flow_name";
@@ -20,7 +20,7 @@ impl Engine for Metaflow {
             attempt: number(pod.tag("metaflow/attempt")),
             template: format!("{flow}.{step}"),
             selector: selector(pod, &["app.kubernetes.io/name"]),
-            habits: Habits { waits_before_a_retry: true, ..Habits::default() },
+            behaviour: Behaviour { waits_before_a_retry: true, ..Behaviour::default() },
             gang: None,
         })
     }

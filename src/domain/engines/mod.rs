@@ -25,7 +25,7 @@ use serde_json::Value;
 
 pub use argo::last_retry;
 pub use gangs::Membership;
-pub use identity::{Deletion, EnginesLimit, Habits, Identity};
+pub use identity::{Behaviour, Deletion, EnginesLimit, Identity};
 pub use job::{keep_stamp_rules, lint_job_spec, with_stamp_rules};
 pub use outcome::WorkflowOutcome;
 pub use rules::{Limits, Progress, Rules, Ruling, Veto, progress};

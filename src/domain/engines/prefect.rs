@@ -1,7 +1,7 @@
 //! Prefect's Kubernetes worker, which makes a Job each time that a flow run is submitted.
 
 use super::identity::selector;
-use super::{Engine, Habits, Identity};
+use super::{Behaviour, Engine, Identity};
 use crate::domain::kube::{Meta, Pod};
 
 const RUN: &str = "prefect.io/flow-run-id";
@@ -18,7 +18,7 @@ impl Engine for Prefect {
             attempt: None,
             template: names.into_iter().flatten().collect::<Vec<_>>().join("."),
             selector: selector(pod, &[RUN]),
-            habits: Habits { waits_before_a_retry: true, ..Habits::default() },
+            behaviour: Behaviour { waits_before_a_retry: true, ..Behaviour::default() },
             gang: None,
         })
     }

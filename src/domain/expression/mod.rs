@@ -2,16 +2,19 @@
 //! their cost and bridges the places where the crate differs from Go's.
 
 mod functions;
+mod language;
 mod screen;
 mod token;
 mod traps;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use expr::{Context, Program, Value};
 
+pub use language::Dialect;
+
+use self::language::contained;
 pub use super::pattern::{Refusal, pattern};
 
 use crate::domain::observe::{Evidence, Finding};
@@ -23,13 +26,6 @@ use crate::domain::{Invalid, Word};
 const MAX_ARGO_MESSAGE_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
 
 /// Which variables an expression may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Argo,
-    /// Argo's variables and retryd's own.
-    Rule,
-}
-
 /// The value of `lastRetry`.
 #[derive(Clone, Debug)]
 pub struct LastRetry {
@@ -71,13 +67,6 @@ impl Expression {
             Err(problem) => Err(excerpt(&problem)),
         }
     }
-}
-
-/// The crate has `unreachable!` and unchecked slicing on its paths, and one caller's expression must not end a batch.
-fn contained<T>(work: impl FnOnce() -> expr::Result<T>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|_| "it cannot be evaluated".to_owned())?
-        .map_err(|error| error.to_string())
 }
 
 impl Variables {

@@ -1,10 +1,11 @@
 //! Checks an expression's tokens: its limits, the errors that Go finds when it compiles, and the silent traps.
 
 use super::functions::ALLOWED;
+use super::language::{Dialect, LAST_RETRY, ORDERINGS, contained};
 use super::token::{Kind, Tokens, tokens};
 use super::traps::trap;
-use super::{Dialect, Refusal, contained, pattern};
 use crate::domain::invalid::suggest;
+use crate::domain::pattern::{Refusal, pattern};
 use crate::domain::text::excerpt;
 
 const MAX_BYTES: usize = 2048;
@@ -19,11 +20,8 @@ const MAX_RANGE_VALUES: u64 = 4096;
 
 const KEYWORDS: &[&str] =
     &["and", "or", "not", "in", "contains", "startsWith", "endsWith", "matches", "true", "false", "nil"];
-pub(super) const LAST_RETRY: &[&str] =
-    &["lastRetry.exitCode", "lastRetry.status", "lastRetry.duration", "lastRetry.message"];
 const RULE_VARIABLES: &[&str] = &["cause", "fault", "reason", "message", "host", "exitCode", "failures", "seconds"];
 const TEXT_OPERATORS: &[&str] = &["contains", "startsWith", "endsWith", "matches"];
-pub(super) const ORDERINGS: &[&str] = &["<", ">", "<=", ">="];
 /// What may stand beside a whole operand of a comparison.
 const BOUNDARIES: &[&str] = &["", "and", "or", "&&", "||", "?", ":", "(", ")", ",", "]", "==", "!="];
 
@@ -99,10 +97,11 @@ fn check_shape(tokens: &Tokens<'_>) -> Result<(), Refusal> {
 fn check_ranges(tokens: &Tokens<'_>) -> Result<(), Refusal> {
     let mut values = 0u64;
     for at in (0..tokens.0.len()).filter(|at| tokens.text(*at, 0) == "..") {
-        let bound = |offset| tokens.text(at, offset).parse::<u32>().ok().map(u64::from);
-        let negative = tokens.text(at, -2) == "-";
-        let opens = matches!(tokens.text(at, if negative { -3 } else { -2 }), "in" | "(");
-        match (bound(-1), bound(1)) {
+        let bound = |text: &str| text.parse::<u32>().ok().map(u64::from);
+        let negative = tokens.before(at.saturating_sub(1)) == "-";
+        let first = at.saturating_sub(1 + usize::from(negative));
+        let opens = matches!(tokens.before(first), "in" | "(");
+        match (bound(tokens.before(at)), bound(tokens.text(at, 1))) {
             (Some(from), Some(to)) if opens && BOUNDARIES.contains(&tokens.text(at, 2)) => {
                 values += if negative { from + to } else { to.saturating_sub(from) };
             }
@@ -125,7 +124,7 @@ fn check_ranges(tokens: &Tokens<'_>) -> Result<(), Refusal> {
 
 fn check_name(tokens: &Tokens<'_>, at: usize, dialect: Dialect) -> Result<(), Refusal> {
     let name = tokens.text(at, 0);
-    if KEYWORDS.contains(&name) || matches!(tokens.text(at, -1), "." | "?.") {
+    if KEYWORDS.contains(&name) || matches!(tokens.before(at), "." | "?.") {
         return Ok(());
     }
     if tokens.text(at, 1) == "(" {

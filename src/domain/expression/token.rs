@@ -23,6 +23,11 @@ impl<'a> Tokens<'a> {
         self.get(at, offset).map_or("", |token| token.text)
     }
 
+    /// The text of the token before `at`; empty at the start.
+    pub(super) fn before(&self, at: usize) -> &'a str {
+        self.text(at, -1)
+    }
+
     pub(super) fn is(&self, at: usize, offset: isize, kind: Kind) -> bool {
         self.get(at, offset).is_some_and(|token| token.kind == kind)
     }

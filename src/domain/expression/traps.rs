@@ -1,6 +1,6 @@
 //! Comparisons that are allowed but can never mean what they say.
 
-use super::screen::{LAST_RETRY, ORDERINGS};
+use super::language::{LAST_RETRY, ORDERINGS};
 use super::token::{Kind, Tokens};
 use crate::domain::invalid::suggest;
 use crate::domain::{Cause, Fault, Invalid, Word};
@@ -32,7 +32,7 @@ pub(super) fn trap(tokens: &Tokens<'_>, at: usize) -> Option<Invalid> {
     let ordered = ORDERINGS.contains(&tokens.text(at, 1));
     let found = |problem: &str, fix: &str| Some(Invalid::new("", format!("{name} {problem}"), fix));
     let convert = format!("write asInt({name})");
-    if tokens.text(at, -1) == "." {
+    if tokens.before(at) == "." {
         None
     } else if is_number && (equals_text || listed(Kind::Text)) {
         found("gives a number, so it never equals text", "drop the quotes")
@@ -42,7 +42,7 @@ pub(super) fn trap(tokens: &Tokens<'_>, at: usize) -> Option<Invalid> {
         None
     } else if name.starts_with("lastRetry.") && !LAST_RETRY.contains(&name) {
         found("does not exist, so it is always nil", &suggest(name, LAST_RETRY))
-    } else if tokens.text(at, -1) == "in" {
+    } else if tokens.before(at) == "in" {
         found("is text, so `in` always fails on it", &format!("write {name} contains …"))
     } else if ordered && tokens.is(at, 2, Kind::Text) {
         found("is text, so it is ordered by spelling", &convert)

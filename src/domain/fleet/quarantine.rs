@@ -106,7 +106,7 @@ impl Mark {
     }
 
     /// For a mark that has ended.
-    pub fn epitaph(&self) -> String {
+    pub fn release_explanation(&self) -> String {
         let grounds = if self.by_hand.is_some() { self.explanation(Enforcement::Enforce) } else { self.grounds() };
         format!("Its mark has ended. {}.", grounds.trim_end_matches('.'))
     }

@@ -5,10 +5,10 @@ use crate::domain::history::Attempt;
 use crate::domain::kube::{Host, View};
 use crate::domain::place::{Context, steer};
 use crate::domain::policy::Policy;
-use crate::domain::report::{AttemptReport, Reporter};
+use crate::domain::report::AttemptReport;
 use crate::domain::testing::{NOON, Node, evidence, exited, merged, report, running};
 use crate::domain::time::before;
-use crate::domain::{Fault, Verdict};
+use crate::domain::{Delivery, Fault, Verdict};
 
 const ECC: &str = "RuntimeError: CUDA error: uncorrectable ECC error encountered";
 const TIMEOUT: &str = "Watchdog caught collective operation timeout";
@@ -106,7 +106,7 @@ fn an_attempt_is_known_by_its_members_but_not_by_those_that_stay() {
     assert!(node.decide(gang(&[failed("a2", 5, TIMEOUT), first[0].clone()])).replayed);
     assert!(node.decide(gang(&[failed("a1", 5, TIMEOUT), failed("a2", 5, TIMEOUT)])).replayed);
     let late_victim = gang(&[runs("b0"), failed("a1", 130, TIMEOUT), runs("a2")]);
-    assert!(node.decide(AttemptReport { reporter: Reporter::Watcher, ..late_victim }).replayed);
+    assert!(node.decide(AttemptReport { delivery: Delivery::Advice, ..late_victim }).replayed);
 
     let second = node.decide(gang(&[runs("b0"), failed("a1", 130, ECC), runs("a2")]));
     assert_eq!((second.replayed, second.attempt.answer.system_budget.failures), (false, 2));
@@ -173,7 +173,7 @@ fn a_leader_that_exits_0_when_it_is_torn_down_has_not_succeeded() {
 
 #[test]
 fn a_survivors_silent_exit_is_no_new_attempt_but_its_failure_hours_later_is() {
-    let watched = |members: &[Value]| AttemptReport { reporter: Reporter::Watcher, attempt: None, ..gang(members) };
+    let watched = |members: &[Value]| AttemptReport { delivery: Delivery::Advice, attempt: None, ..gang(members) };
     let mut node = Node::default();
     node.decide(watched(&[failed("a0", 9000, ECC), runs("a1"), runs("a2")]));
     assert!(node.decide(watched(&[runs("b0"), failed("a1", 8400, ""), runs("a2")])).replayed);

@@ -19,6 +19,11 @@ fn statement<'a>(container: &'a str, end: &'a Terminated) -> Statement<'a> {
     Statement { container, exit_code: end.exit_code, reason: &end.reason, message: &end.message }
 }
 
+/// For evidence that is one exit and nothing else.
+pub(super) fn read_lone_exit(evidence: &Evidence) -> Option<Finding> {
+    [oom_killed, status_lost, start_error, accelerator_fault, plain_exit].iter().find_map(|read| read(evidence))
+}
+
 pub(super) fn oom_killed(evidence: &Evidence) -> Option<Finding> {
     let end = ends(evidence).find(|end| end.reason == "OOMKilled")?;
     Some(Finding::new(Cause::OutOfMemory, format!("{} was killed for using too much memory", who(end.container))))

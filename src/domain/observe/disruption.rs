@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::evidence::Exit;
-use super::{CONTAINER_RULES, Evidence, Finding, Qualifier, first_match, kubelet, stuck};
+use super::exits::diagnose_containers;
+use super::{Evidence, Finding, Qualifier, kubelet, obstacle};
 use crate::domain::Cause;
 use crate::domain::kube::{ContainerStatus, Event, Host};
 use crate::domain::signatures::{Place, Statement};
@@ -38,7 +39,7 @@ pub(super) fn failed_before(evidence: &Evidence) -> Option<Finding> {
         |container: &ContainerStatus| container.ended().and_then(|end| end.finish()).is_some_and(|at| at < began);
     earlier.pod.status.container_statuses.retain(ended_earlier);
     earlier.pod.status.init_container_statuses.retain(ended_earlier);
-    Some(first_match(CONTAINER_RULES, &earlier)?.qualified(Qualifier::BeforeDisruption))
+    Some(diagnose_containers(&earlier)?.qualified(Qualifier::BeforeDisruption))
 }
 
 /// When a container that outlived the step was killed or lost.
@@ -146,12 +147,12 @@ pub(super) fn deleted(evidence: &Evidence) -> Option<Finding> {
     if failed_first {
         return None;
     }
-    if stuck::is_stranded_by_retryd(evidence) {
-        stuck::never_started(evidence)
+    if obstacle::is_stranded_by_retryd(evidence) {
+        obstacle::never_started(evidence)
     } else if evidence.host.as_ref().is_some_and(Host::is_leaving) {
         Some(Finding::new(Cause::Drained, "The pod was deleted from a host that is being drained"))
     } else {
-        stuck::before_deletion(evidence)
+        obstacle::before_deletion(evidence)
             .or_else(|| Some(Finding::new(Cause::PodDeleted, "The pod was deleted before it finished")))
     }
 }

@@ -1,6 +1,6 @@
 //! An outcome without an exit code: the engine's own words, or the API server's answer to creating the pod.
 
-use super::{CONTAINER_RULES, Evidence, Finding, Outcome, first_match, start};
+use super::{Evidence, Finding, Outcome, container, start};
 use crate::domain::signatures::{Place, Statement};
 use crate::domain::text::contains_any;
 use crate::domain::{Cause, Fault};
@@ -58,7 +58,7 @@ pub(super) fn quoted_exit(evidence: &Evidence) -> Option<Finding> {
         ..Outcome::default()
     };
     let alone = Evidence { outcome, signatures: evidence.signatures.clone(), ..Evidence::default() };
-    let finding = first_match(CONTAINER_RULES, &alone)?;
+    let finding = container::read_lone_exit(&alone)?;
     let by_its_name = (finding.cause == Cause::AppError).then(|| alone.recognise(Place::ContainerExit, end));
     Some(by_its_name.flatten().unwrap_or(finding))
 }

@@ -12,6 +12,13 @@ use crate::domain::text::excerpt;
 use crate::domain::time::show_duration;
 use crate::domain::{Cause, Fault};
 
+/// The names of the rules that other code asks about.
+pub(super) const NO_EVIDENCE: &str = "no-evidence";
+pub(super) const RETRIED: &str = "retried";
+pub(super) const GPU_FAULT: &str = "gpu-fault";
+pub const HOST_SIGNAL: &str = "host-signal";
+pub const DELETED: &str = "deleted";
+
 /// It prints as a sentence without its full stop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -78,7 +85,7 @@ impl Finding {
 
     /// The hardware or the host's own agent has spoken, so no other pod's success is needed to believe it.
     pub fn is_of_hardware(&self) -> bool {
-        self.cause == Cause::HostFault && [super::GPU_FAULT, super::HOST_SIGNAL].contains(&&*self.rule)
+        self.cause == Cause::HostFault && [GPU_FAULT, HOST_SIGNAL].contains(&&*self.rule)
     }
 
     pub fn by_rule(self, name: &'static str) -> Self {

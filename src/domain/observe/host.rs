@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Evidence, Finding, HOST_SIGNAL};
+use super::finding::HOST_SIGNAL;
+use super::{Evidence, Finding};
 use crate::domain::Cause;
 use crate::domain::text::excerpt;
 use crate::domain::time::{after, before, minutes};

@@ -9,48 +9,32 @@ mod container;
 mod disruption;
 mod engine_message;
 mod evidence;
+mod exits;
 mod finding;
 mod host;
 mod kubelet;
 mod observation;
+mod obstacle;
 mod progress;
+mod reading;
+mod rule;
 mod start;
 mod stuck;
 
-use std::time::Duration;
-
 pub use evidence::{Evidence, Outcome};
-pub use finding::{Finding, Qualifier};
+pub use exits::diagnose_containers;
+pub use finding::{DELETED, Finding, HOST_SIGNAL, Qualifier};
 pub use host::signal_within;
 pub use observation::{HostRecord, Observation, OomKill, PodRecord, Role};
+pub use obstacle::is_stranded_by_retryd;
 pub use progress::has_ended;
-pub use stuck::{STUCK, is_stranded_by_retryd};
+pub use reading::{Grace, Reading};
+pub use stuck::STUCK;
 
-use super::time::minutes;
+use self::exits::CONTAINER_RULES;
+use self::finding::{NO_EVIDENCE, RETRIED};
+use self::rule::{Rule, first_match};
 use super::{Cause, Fault};
-
-/// How long a problem may last before an unfinished pod counts as failed.
-#[derive(Clone, Copy, Debug)]
-pub struct Grace {
-    pub stuck: Duration,
-    pub unschedulable: Option<Duration>,
-}
-
-impl Default for Grace {
-    fn default() -> Self {
-        Self { stuck: minutes(5), unschedulable: None }
-    }
-}
-
-/// What has become of an attempt.
-#[derive(Clone, Debug)]
-pub enum Reading {
-    Succeeded(String),
-    Unfinished { why: String, recheck_after: Duration },
-    Failed(Finding),
-}
-
-type Rule = (&'static str, fn(&Evidence) -> Option<Finding>);
 
 /// Something outside the containers ended the attempt. In each of these lists the strongest evidence comes first.
 const DISRUPTION_RULES: &[Rule] = &[
@@ -62,23 +46,7 @@ const DISRUPTION_RULES: &[Rule] = &[
     (DELETED, disruption::deleted),
 ];
 
-/// What the containers themselves did.
-const CONTAINER_RULES: &[Rule] = &[
-    ("oom-killed", container::oom_killed),
-    ("status-lost", container::status_lost),
-    ("start-error", container::start_error),
-    (GPU_FAULT, container::accelerator_fault),
-    (HOST_SIGNAL, host::signal),
-    ("engine-message", engine_message::read),
-    ("exit-code", container::plain_exit),
-];
-
-const LAST_RULES: &[Rule] = &[("never-started", stuck::never_started), (NO_EVIDENCE, |_| None)];
-const NO_EVIDENCE: &str = "no-evidence";
-const RETRIED: &str = "retried";
-const GPU_FAULT: &str = "gpu-fault";
-pub const HOST_SIGNAL: &str = "host-signal";
-pub const DELETED: &str = "deleted";
+const LAST_RULES: &[Rule] = &[("never-started", obstacle::never_started), (NO_EVIDENCE, |_| None)];
 
 fn all_rules() -> impl Iterator<Item = &'static Rule> {
     DISRUPTION_RULES.iter().chain(CONTAINER_RULES).chain(LAST_RULES)
@@ -113,14 +81,9 @@ pub fn diagnose(evidence: &Evidence) -> Finding {
     finding.on_the_word_of(evidence.outcome.fault)
 }
 
-/// What the containers themselves did, whatever was done to the pod.
-pub fn diagnose_containers(evidence: &Evidence) -> Option<Finding> {
-    first_match(CONTAINER_RULES, evidence)
-}
-
 /// For a pod that has not ended: its dead host, or else what keeps it from starting, however briefly.
 pub fn trouble(evidence: &Evidence) -> Option<Finding> {
-    const RULES: &[Rule] = &[("dead-host", disruption::dead_host), ("never-started", stuck::never_started)];
+    const RULES: &[Rule] = &[("dead-host", disruption::dead_host), ("never-started", obstacle::never_started)];
     first_match(RULES, evidence)
 }
 
@@ -128,10 +91,6 @@ pub fn trouble(evidence: &Evidence) -> Option<Finding> {
 pub fn is_stronger(finding: &Finding, other: &Finding) -> bool {
     let rank = |finding: &Finding| all_rules().position(|(name, _)| *name == finding.rule);
     rank(finding).zip(rank(other)).is_some_and(|(own, others)| own < others)
-}
-
-fn first_match<'a>(rules: impl IntoIterator<Item = &'a Rule>, evidence: &Evidence) -> Option<Finding> {
-    rules.into_iter().find_map(|(name, matches)| Some(matches(evidence)?.by_rule(name)))
 }
 
 #[cfg(test)]

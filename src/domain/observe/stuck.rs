@@ -2,29 +2,19 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::finding::who;
-use super::{Evidence, Finding, Grace, Qualifier, Reading, diagnose, disruption, kubelet, start};
-use crate::domain::kube::additions::Additions;
-use crate::domain::kube::{Condition, ContainerStatus, Event, Host, Pod};
-use crate::domain::signatures::{Place, Statement};
+use super::obstacle::{Problem, cannot_start, is_stranded_by_retryd};
+use super::{Evidence, Finding, Grace, Qualifier, Reading, disruption};
+use crate::domain::Cause;
+use crate::domain::kube::Host;
 use crate::domain::text::excerpt;
 use crate::domain::time::{elapsed, minutes, show_duration};
-use crate::domain::{Cause, Fault};
 
 /// The rule for a pod whose problem has outlasted its grace period.
 pub const STUCK: &str = "stuck";
 
 const RECHECK: Duration = Duration::from_secs(30);
 const OWN_EXCLUSION_GRACE: Duration = minutes(5);
-/// Sandboxes and volumes often fail for a moment as a pod starts.
-const PASSING_TROUBLE: Duration = minutes(1);
-
-struct Problem {
-    finding: Finding,
-    since: Option<Timestamp>,
-}
 
 pub(super) fn classify(evidence: &Evidence, grace: Grace) -> Reading {
     let pod = &evidence.pod;
@@ -85,35 +75,6 @@ fn without_a_problem(evidence: &Evidence, grace: Grace) -> String {
     }
 }
 
-/// Why a pod that was deleted had not started, which is why engines delete one. Queueing is no such reason.
-pub(super) fn before_deletion(evidence: &Evidence) -> Option<Finding> {
-    if let Some(finding) = start::waiting_step(evidence).or_else(|| start::failed_before_deletion(evidence)) {
-        return Some(finding);
-    }
-    let Problem { finding, since } = cannot_start(evidence)?;
-    let has_run = evidence.pod.status.container_statuses.iter().any(ContainerStatus::has_begun);
-    let deleted = evidence.deletion_time().unwrap_or(evidence.now);
-    let is_lasting =
-        finding.fault == Fault::User || since.is_some_and(|since| elapsed(since, deleted) > PASSING_TROUBLE);
-    (!has_run && is_lasting && finding.cause != Cause::Unschedulable).then_some(finding)
-}
-
-/// What kept a pod from starting, however long it has lasted.
-pub(super) fn never_started(evidence: &Evidence) -> Option<Finding> {
-    cannot_start(evidence).map(|problem| problem.finding)
-}
-
-/// The pod finds no host, while one that retryd's caution keeps it from has room, or may have.
-pub fn is_stranded_by_retryd(evidence: &Evidence) -> bool {
-    let pod = &evidence.pod;
-    unschedulable(pod).is_some() && !evidence.tried_hosts_are_full && Additions::of(pod).may_strand()
-}
-
-fn unschedulable(pod: &Pod) -> Option<&Condition> {
-    let waits_for_a_host = pod.spec.node_name.is_empty() && pod.spec.scheduling_gates.is_empty();
-    pod.status.condition("PodScheduled", "False").filter(|c| waits_for_a_host && c.reason != "SchedulingGated")
-}
-
 fn dead_host(evidence: &Evidence) -> Option<Problem> {
     let status = &evidence.pod.status;
     if let Some(finding) = disruption::dead_host(evidence) {
@@ -150,89 +111,4 @@ fn dead_host(evidence: &Evidence) -> Option<Problem> {
         finding: disruption::read(&latest.reason, &latest.message, evidence)?,
         since: latest.last_seen().max(since),
     })
-}
-
-fn cannot_start(evidence: &Evidence) -> Option<Problem> {
-    let status = &evidence.pod.status;
-    if let Some(problem) = finds_no_host(evidence) {
-        return Some(problem);
-    }
-    // A container's turn comes when the init containers before it are done.
-    let turn = status
-        .init_container_statuses
-        .iter()
-        .filter_map(|init| init.ended().filter(|end| end.is_clean())?.finish())
-        .max();
-    // A pod that ran well for a while has had its problem only since it stopped being Ready.
-    let since = turn.or_else(|| evidence.start_time()).max(status.unready_since());
-    let finding = kubelet::of_pod(evidence)
-        .filter(|_| status.phase == "Pending")
-        .or_else(|| start::waiting_container(evidence))
-        .or_else(|| crash_loop(evidence))
-        .or_else(|| failed_setup(evidence))?;
-    Some(Problem { finding, since })
-}
-
-fn finds_no_host(evidence: &Evidence) -> Option<Problem> {
-    let pod = &evidence.pod;
-    // Fargate's scheduler sets no condition.
-    let by_event = || {
-        let is_queued = pod.spec.node_name.is_empty() && pod.spec.scheduling_gates.is_empty();
-        let event = evidence.pod_events().into_iter().find(|event| is_queued && event.reason == "FailedScheduling")?;
-        Some((&event.message, pod.metadata.creation_timestamp.or(event.first_seen())))
-    };
-    let by_condition = unschedulable(pod).map(|condition| (&condition.message, condition.last_transition_time));
-    let (message, since) = by_condition.or_else(by_event)?;
-    let what = if is_stranded_by_retryd(evidence) {
-        "No host that retryd's exclusion leaves can take the pod"
-    } else {
-        "No host can take the pod"
-    };
-    let finding = evidence.recognise(Place::Scheduling, Statement::new("", message));
-    Some(Problem { finding: finding.unwrap_or_else(|| Finding::quoting(Cause::Unschedulable, what, message)), since })
-}
-
-/// A container that the step depends on, which the kubelet restarts in place and which keeps failing.
-fn crash_loop(evidence: &Evidence) -> Option<Finding> {
-    let status = &evidence.pod.status;
-    let deciding = evidence.deciding_containers();
-    let mut needed = status
-        .containers()
-        .filter(|container| status.phase == "Pending" || deciding.contains(&container.name.as_str()));
-    let crashed = needed.find_map(|container| match &container.state.waiting {
-        Some(waiting) if waiting.reason == "CrashLoopBackOff" => {
-            Some(ContainerStatus { state: container.last_state.clone(), ..container.clone() })
-        }
-        _ => (container.restart_count > 1 && !container.ended()?.is_clean()).then(|| container.clone()),
-    })?;
-    let mut alone =
-        Evidence { signatures: evidence.signatures.clone(), ..Evidence::of_pod(Pod::default(), evidence.now) };
-    alone.pod.spec.containers.clone_from(&evidence.pod.spec.containers);
-    alone.pod.status.container_statuses.push(crashed);
-    Some(diagnose(&alone).qualified(Qualifier::KeepsCrashing))
-}
-
-/// A pod with no container running yet, whose latest Events tell of a sandbox or volume that fails.
-fn failed_setup(evidence: &Evidence) -> Option<Finding> {
-    let status = &evidence.pod.status;
-    if evidence.pod.spec.node_name.is_empty() || status.containers().any(|container| container.state.running.is_some())
-    {
-        return None;
-    }
-    let events = evidence.pod_events();
-    let since_progress = events
-        .iter()
-        .take_while(|event| !matches!(event.reason.as_str(), "Pulling" | "Pulled" | "Created" | "Started"));
-    let read = |event: &Event| evidence.recognise(Place::SetupEvent, Statement::new(&event.reason, &event.message));
-    let mut warnings = since_progress.filter_map(|event| Some((event.last_seen(), read(event)?)));
-    let (latest_time, latest) = warnings.next()?;
-    // The kubelet's general time-out alternates with the warning that names a missing object.
-    let is_current = |time: &Option<Timestamp>| {
-        time.zip(latest_time).is_none_or(|(time, latest)| elapsed(time, latest) <= minutes(5))
-    };
-    Some(
-        warnings
-            .find(|(time, finding)| finding.cause != Cause::HostFault && is_current(time))
-            .map_or(latest, |(_, named)| named),
-    )
 }

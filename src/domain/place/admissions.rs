@@ -25,7 +25,7 @@ const MAX_RETRIES_DUE: u64 = 1000;
 #[derive(Debug)]
 pub struct Admission {
     pub workflow: Id,
-    pub step: Id,
+    pub node_id: Id,
     pub claim: Option<Claim>,
     pub is_patched: bool,
     /// How many records the step's history had. A further one shows that a pod did appear, even without a watch.
@@ -54,45 +54,45 @@ struct Unanswered {
 }
 
 impl Admissions {
-    pub fn awaited(&self, step: &Id) -> usize {
-        self.awaited.get(step).map_or(0, VecDeque::len)
+    pub fn awaited(&self, node_id: &Id) -> usize {
+        self.awaited.get(node_id).map_or(0, VecDeque::len)
     }
 
     pub fn retries_due(&self, workflow: &Id) -> u64 {
-        self.retries_due.get(workflow).map_or(0, |(steps, _)| steps.len() as u64)
+        self.retries_due.get(workflow).map_or(0, |(node_ids, _)| node_ids.len() as u64)
     }
 
-    pub(super) fn expect_a_retry(&mut self, workflow: Id, step: Id, now: Timestamp) {
+    pub(super) fn expect_a_retry(&mut self, workflow: Id, node_id: Id, now: Timestamp) {
         if self.retries_due.len() < MAX_ENTRIES && self.retries_due(&workflow) < MAX_RETRIES_DUE {
-            let (steps, time) = self.retries_due.entry(workflow).or_default();
-            steps.push(step);
+            let (node_ids, time) = self.retries_due.entry(workflow).or_default();
+            node_ids.push(node_id);
             *time = now;
         }
     }
 
     /// Whether this workflow's patched pods seem to be refused.
-    pub fn are_refused(&self, workflow: &Id, step: &Id, records: u32, now: Timestamp) -> bool {
-        self.left_alone.get(workflow).is_some_and(|until| now < *until) || self.are_overdue(step, records, now)
+    pub fn are_refused(&self, workflow: &Id, node_id: &Id, records: u32, now: Timestamp) -> bool {
+        self.left_alone.get(workflow).is_some_and(|until| now < *until) || self.are_overdue(node_id, records, now)
     }
 
-    fn are_overdue(&self, step: &Id, records: u32, now: Timestamp) -> bool {
-        self.unanswered.get(step).is_some_and(|unanswered| {
+    fn are_overdue(&self, node_id: &Id, records: u32, now: Timestamp) -> bool {
+        self.unanswered.get(node_id).is_some_and(|unanswered| {
             let overdue = unanswered.times.iter().filter(|time| elapsed(**time, now) >= OVERDUE_AFTER);
             unanswered.records == records && overdue.count() >= REFUSALS
         })
     }
 
     pub(super) fn add(&mut self, admission: Admission, now: Timestamp, room: &mut Room) {
-        let Admission { workflow, step, claim, is_patched, records } = admission;
+        let Admission { workflow, node_id, claim, is_patched, records } = admission;
         if self.order.len().max(self.unanswered.len()).max(self.left_alone.len()) >= MAX_ENTRIES {
             return;
         }
-        if self.are_overdue(&step, records, now) {
-            self.unanswered.remove(&step);
+        if self.are_overdue(&node_id, records, now) {
+            self.unanswered.remove(&node_id);
             self.left_alone.insert(workflow, after(now, REMEMBERED_FOR));
         }
         if is_patched {
-            let unanswered = self.unanswered.entry(step).or_insert(Unanswered { times: Vec::new(), records });
+            let unanswered = self.unanswered.entry(node_id).or_insert(Unanswered { times: Vec::new(), records });
             if unanswered.records != records {
                 *unanswered = Unanswered { times: Vec::new(), records };
             }
@@ -103,41 +103,41 @@ impl Admissions {
         if let Some(claim) = &claim {
             room.add(claim);
         }
-        self.awaited.entry(step).or_default().push_back((now, claim));
-        self.order.push_back((now, step));
+        self.awaited.entry(node_id).or_default().push_back((now, claim));
+        self.order.push_back((now, node_id));
     }
 
-    pub(super) fn appeared(&mut self, workflow: &Id, step: &Id, room: &mut Room) {
-        if let Some((steps, _)) = self.retries_due.get_mut(workflow)
-            && let Some(index) = steps.iter().position(|due| due == step)
+    pub(super) fn appeared(&mut self, workflow: &Id, node_id: &Id, room: &mut Room) {
+        if let Some((node_ids, _)) = self.retries_due.get_mut(workflow)
+            && let Some(index) = node_ids.iter().position(|due| due == node_id)
         {
-            steps.swap_remove(index);
+            node_ids.swap_remove(index);
         }
-        self.unanswered.remove(step);
-        self.drop_oldest(step, Timestamp::MAX, room);
+        self.unanswered.remove(node_id);
+        self.drop_oldest(node_id, Timestamp::MAX, room);
     }
 
     pub(super) fn expire(&mut self, now: Timestamp, room: &mut Room) {
-        while let Some((time, step)) = self.order.pop_front_if(|(time, _)| elapsed(*time, now) > ROOM_HELD_FOR) {
-            self.drop_oldest(&step, time, room);
+        while let Some((time, node_id)) = self.order.pop_front_if(|(time, _)| elapsed(*time, now) > ROOM_HELD_FOR) {
+            self.drop_oldest(&node_id, time, room);
         }
         if elapsed(self.tidied_at, now) > minutes(1) {
             self.tidied_at = now;
             self.left_alone.retain(|_, until| now < *until);
             let is_recent = |time: &Timestamp| elapsed(*time, now) < REMEMBERED_FOR;
-            self.retries_due.retain(|_, (steps, time)| !steps.is_empty() && is_recent(time));
+            self.retries_due.retain(|_, (node_ids, time)| !node_ids.is_empty() && is_recent(time));
             self.unanswered.retain(|_, unanswered| unanswered.times.iter().any(is_recent));
         }
     }
 
     /// Only if it was admitted no later than `latest`.
-    pub(super) fn drop_oldest(&mut self, step: &Id, latest: Timestamp, room: &mut Room) {
-        let Some(pods) = self.awaited.get_mut(step) else { return };
+    pub(super) fn drop_oldest(&mut self, node_id: &Id, latest: Timestamp, room: &mut Room) {
+        let Some(pods) = self.awaited.get_mut(node_id) else { return };
         if let Some((_, Some(claim))) = pods.pop_front_if(|(time, _)| *time <= latest) {
             room.remove(&claim);
         }
         if pods.is_empty() {
-            self.awaited.remove(step);
+            self.awaited.remove(node_id);
         }
     }
 }

@@ -20,7 +20,7 @@ pub struct Context<'a> {
     /// `None` if it is unknown.
     pub room: Option<&'a Room>,
     /// The workflow's other retries that are due, which another replica may be placing at this moment.
-    pub rivals: u64,
+    pub other_retries_due: u64,
     /// How many pods like this one must find hosts together; `None` for a lone pod.
     pub gang_size: Option<u64>,
     /// Those of the pod's namespace.
@@ -42,7 +42,7 @@ impl<'a> Context<'a> {
             quarantined: &[],
             inventory: None,
             room: None,
-            rivals: 0,
+            other_retries_due: 0,
             gang_size: None,
             limits: &[],
             admitted: false,

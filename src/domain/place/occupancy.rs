@@ -61,21 +61,21 @@ impl Occupancy {
     }
 
     /// Counted here, with the room and the admissions, so that no member is in two of them or in none.
-    pub fn note_member(&mut self, gang: Id, uid: &str, stays: bool) {
-        let members = self.staying.entry(gang).or_default();
+    pub fn note_member(&mut self, node_id: Id, uid: &str, stays: bool) {
+        let members = self.staying.entry(node_id).or_default();
         if stays {
             members.insert(digest(&[uid]));
         } else {
             members.remove(&digest(&[uid]));
         }
         if members.is_empty() {
-            self.staying.remove(&gang);
+            self.staying.remove(&node_id);
         }
     }
 
     /// How many of a gang's members need no further room.
-    pub fn placed_members(&mut self, gang: &Id, now: Timestamp) -> usize {
-        self.staying.get(gang).map_or(0, HashSet::len) + self.admissions(now).awaited(gang)
+    pub fn placed_members(&mut self, node_id: &Id, now: Timestamp) -> usize {
+        self.staying.get(node_id).map_or(0, HashSet::len) + self.admissions(now).awaited(node_id)
     }
 
     pub fn remove(&mut self, uid: &str) {
@@ -109,8 +109,8 @@ impl Occupancy {
     }
 
     /// Gives up the room that is held for one of the step's pods.
-    pub fn withdraw(&mut self, step: &Id) {
-        self.admissions.drop_oldest(step, Timestamp::MAX, &mut self.room);
+    pub fn withdraw(&mut self, node_id: &Id) {
+        self.admissions.drop_oldest(node_id, Timestamp::MAX, &mut self.room);
     }
 
     /// Holds room for a pod that the watch has not shown yet.

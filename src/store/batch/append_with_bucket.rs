@@ -12,10 +12,11 @@ use crate::domain::NodeKey;
 use crate::domain::decide::Decision;
 use crate::domain::key::Id;
 use crate::domain::throttle::Bucket;
+use crate::store::StoreError;
 use crate::store::connection::{Connection, Plan};
 use crate::store::row::AttemptRow;
 use crate::store::statement::columns;
-use crate::store::{StoreError, time_of};
+use crate::store::statement::time_of;
 
 type Buckets = BTreeMap<Id, Bucket>;
 

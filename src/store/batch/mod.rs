@@ -17,12 +17,12 @@ use tokio_util::sync::CancellationToken;
 pub(super) use append::Append;
 pub(super) use append_with_bucket::AppendWithBucket;
 pub(super) use read::{READ_LIMIT, Read};
-
-pub(super) use read_revisions::ReadRevisions;
+pub(super) use read_revisions::{ReadRevisions, RevisionRow};
 
 use super::StoreError;
 use super::connection::Connection;
-use super::database::{DEADLINE, Database};
+use super::database::Database;
+use super::pools::DEADLINE;
 
 const MAX_BATCH: usize = 256;
 const MAX_QUEUED: usize = 4096;

@@ -3,9 +3,8 @@
 use super::Request;
 use crate::domain::key::Id;
 use crate::store::StoreError;
-use crate::store::attempts::SELECT_RECORDS;
 use crate::store::connection::{Connection, Plan};
-use crate::store::row::{RecordRow, record_columns};
+use crate::store::row::{RecordRow, SELECT_RECORDS, record_columns};
 use crate::store::statement::Parameter::{Bytes, Integer};
 
 /// For each node. A longer log must not hold up the others' reads.

@@ -6,11 +6,17 @@ use std::sync::Arc;
 use super::Request;
 use crate::store::StoreError;
 use crate::store::connection::{Connection, Plan};
-use crate::store::documents::RevisionRow;
 use crate::store::statement::Parameter::Text;
 
 pub(in crate::store) struct ReadRevisions {
     pub cluster: String,
+}
+
+#[derive(sqlx::FromRow)]
+pub(in crate::store) struct RevisionRow {
+    pub kind: String,
+    pub revision: i64,
+    pub confirmed_at: i64,
 }
 
 impl Request for ReadRevisions {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use crate::domain::fleet::{Cost, end_time, fold};
 use crate::domain::key::digest;
 use crate::domain::observe::Observation;
+use crate::store::category;
 use crate::store::statement::columns;
-use crate::store::{category, time_of};
+use crate::store::statement::time_of;
 
 columns! {
     #[derive(PartialEq, Eq, PartialOrd, Ord, sqlx::FromRow)]

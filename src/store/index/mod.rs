@@ -18,7 +18,7 @@ pub(super) use entry::hash_of;
 use self::entry::{Entry, LogRow, SlotKey, WorkflowChange};
 use self::rollup::Changes;
 use super::connection::{Connection, Lock, Plan};
-use super::database::LONG_DEADLINE;
+use super::pools::LONG_DEADLINE;
 use super::statement::Parameter::Integer;
 use super::{Store, StoreError};
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::entry::Entry;
 use crate::store::StoreError;
+use crate::store::category::kind_is;
 use crate::store::connection::{Connection, Plan};
 use crate::store::statement::columns;
 
@@ -83,8 +84,8 @@ impl Dimension {
     pub(in crate::store) fn name_and_condition(self) -> (&'static str, &'static str) {
         match self {
             Self::Kinds | Self::KindsByWorkload => ("workload", "TRUE"),
-            Self::Workloads => ("workload", "(kind & 31) <> 0"),
-            Self::Hosts | Self::HostsByNamespace => ("host", "(kind & 31) <> 0 AND host <> ''"),
+            Self::Workloads => ("workload", kind_is!(failure)),
+            Self::Hosts | Self::HostsByNamespace => ("host", concat!(kind_is!(failure), " AND host <> ''")),
         }
     }
 }

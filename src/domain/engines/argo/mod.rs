@@ -16,7 +16,7 @@ pub use pod::last_retry;
 
 use self::strategy::Strategy;
 use super::identity::selector;
-use super::{Deletion, Engine, Habits, Identity, Linter, PolicyFormat, Progress, WorkflowOutcome};
+use super::{Behaviour, Deletion, Engine, Identity, Linter, PolicyFormat, Progress, WorkflowOutcome};
 use crate::domain::kube::tree::is_of_group;
 use crate::domain::kube::{Meta, Pod};
 use crate::domain::observe::{Evidence, Finding};
@@ -37,7 +37,11 @@ impl Engine for Argo {
             node,
             attempt,
             selector: selector(pod, &["workflows.argoproj.io/workflow"]),
-            habits: Habits { on_deletion: Deletion::Free, reads_stamps: marker::is_wanted(pod), ..Habits::default() },
+            behaviour: Behaviour {
+                on_deletion: Deletion::Free,
+                reads_stamps: marker::is_wanted(pod),
+                ..Behaviour::default()
+            },
             gang: None,
         })
     }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 
 use self::retries::{FlyteSettings, Retries};
 use super::identity::{number, selector};
-use super::{Engine, Habits, Identity, PolicyFormat};
+use super::{Behaviour, Engine, Identity, PolicyFormat};
 use crate::domain::kube::Meta;
 
 const KEY: &str = "flyte";
@@ -43,7 +43,7 @@ fn identify_v1(pod: &Meta) -> Option<Identity> {
         template: pod.labels.get("task-name").unwrap_or_default().into(),
         selector: selector(pod, &["execution-id", "node-id"]),
         // flytekit writes the task's error to a file, and exits 0.
-        habits: Habits { hides_failures_for: Duration::MAX, ..Habits::default() },
+        behaviour: Behaviour { hides_failures_for: Duration::MAX, ..Behaviour::default() },
         gang: None,
     })
 }

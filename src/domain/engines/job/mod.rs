@@ -15,7 +15,7 @@ pub use stamp_rules::{keep_stamp_rules, with_stamp_rules};
 use self::spec::Spec;
 use super::identity::{number, selector};
 use super::outcome::limit_in;
-use super::{Deletion, Engine, EnginesLimit, Habits, Identity, Linter, PolicyFormat, WorkflowOutcome};
+use super::{Behaviour, Deletion, Engine, EnginesLimit, Identity, Linter, PolicyFormat, WorkflowOutcome};
 use crate::domain::kube::Meta;
 use crate::domain::kube::tree::{is_of_group, items};
 use crate::domain::observe::{Evidence, Finding};
@@ -41,14 +41,14 @@ impl Engine for Job {
             // A Job's name seldom recurs, so the image alone says what kind of step it is.
             template: String::new(),
             selector: selector(pod, &["batch.kubernetes.io/controller-uid", INDEX]),
-            habits: Habits {
+            behaviour: Behaviour {
                 shares_its_node: pod.tag(INDEX).is_none(),
                 waits_before_a_retry: true,
                 on_deletion: Deletion::Charged,
                 reads_stamps: limit.is_some(),
                 waits_for_the_phase: limit.is_some(),
                 limit: limit.map_or(EnginesLimit::Unknown, EnginesLimit::Known),
-                ..Habits::default()
+                ..Behaviour::default()
             },
             gang: None,
         })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Context, Planner, Stake};
+use super::{Context, ExclusionReason, Planner};
 use crate::domain::Cause;
 use crate::domain::PlacementMode;
 use crate::domain::kube::{NodeSelector, SPOT_LABELS, is_spot};
@@ -30,7 +30,7 @@ impl<'a> Planner<'a> {
             } else if self.under_karpenter && !self.stays_provisionable(&[handle]) {
                 Err("Karpenter could then create no host".into())
             } else {
-                self.try_require(&[handle], Stake::KnownBad)
+                self.try_require(&[handle], ExclusionReason::KnownBad)
             };
             let domain = format!("{}={value} had {}", step.label, count(failures, "failure", "failures"));
             match outcome {
@@ -69,7 +69,7 @@ impl<'a> Planner<'a> {
         if handles.is_empty() {
             return self.say("The step should leave spot hosts, but no known host is labelled as one.");
         }
-        let outcome = match (self.try_require(&handles, Stake::KnownBad), &self.remaining) {
+        let outcome = match (self.try_require(&handles, ExclusionReason::KnownBad), &self.remaining) {
             // A pool that can create a steady host will do as well as one that exists.
             (Err(_), Ok(remaining)) if self.may_wait() && self.stays_provisionable(&handles) => {
                 self.steering.may_strand = true;

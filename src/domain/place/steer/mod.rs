@@ -13,7 +13,7 @@ use std::cell::OnceCell;
 
 pub use risk::tried_hosts_are_full;
 
-use self::risk::Stake;
+use self::risk::ExclusionReason;
 use super::Context;
 use super::filter::undecidable;
 use super::index::HostSet;
@@ -137,12 +137,12 @@ impl Group {
         }
     }
 
-    fn stake(self, target: &Target<'_>) -> Stake {
+    fn exclusion_reason(self, target: &Target<'_>) -> ExclusionReason {
         match self {
-            Self::Quarantined => Stake::Unusable,
-            Self::Faulty | Self::Closed => Stake::KnownBad,
-            Self::Tried if target.is_known_bad => Stake::KnownBad,
-            Self::Tried => Stake::Caution,
+            Self::Quarantined => ExclusionReason::Unusable,
+            Self::Faulty | Self::Closed => ExclusionReason::KnownBad,
+            Self::Tried if target.is_known_bad => ExclusionReason::KnownBad,
+            Self::Tried => ExclusionReason::Caution,
         }
     }
 }
@@ -224,14 +224,14 @@ impl<'a> Planner<'a> {
     }
 
     /// Makes a requirement of the handles if a healthy host that fits remains; `Err` says why it did not.
-    fn try_require(&mut self, handles: &[Handle<'a>], stake: Stake) -> Result<(), String> {
+    fn try_require(&mut self, handles: &[Handle<'a>], reason: ExclusionReason) -> Result<(), String> {
         let mut left = self.remaining.clone()?;
         self.leave_out(&mut left, handles);
         if left.is_clear() {
             return Err("no other healthy host fits the pod".into());
         }
-        self.check_risk(&left, handles, stake)?;
-        self.steering.may_strand |= stake != Stake::Unusable;
+        self.check_risk(&left, handles, reason)?;
+        self.steering.may_strand |= reason != ExclusionReason::Unusable;
         self.remaining = Ok(left);
         self.hard.extend(handles);
         Ok(())
@@ -305,7 +305,7 @@ impl<'a> Planner<'a> {
                 _ if (self.under_karpenter || target.is_karpenters()) && !(has_own_label && target.is_karpenters()) => {
                     Err("Karpenter creates no host for a pod that requires a host's name".into())
                 }
-                _ => self.try_require(&[handle], group.stake(target)),
+                _ => self.try_require(&[handle], group.exclusion_reason(target)),
             };
             if group == Group::Tried {
                 self.steering.tried_hosts.push(target.name.into());

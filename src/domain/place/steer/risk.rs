@@ -9,7 +9,7 @@ use crate::domain::place::{Inventory, Room};
 
 /// What speaks against the hosts to be excluded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stake {
+pub(super) enum ExclusionReason {
     /// One failure that may have had nothing to do with them.
     Caution,
     /// Enough to wait a bounded time.
@@ -20,11 +20,16 @@ pub(super) enum Stake {
 
 impl<'a> Planner<'a> {
     /// `left` are the hosts that would remain. `Err` says why the risk is too great.
-    pub(super) fn check_risk(&self, left: &HostSet, handles: &[Handle<'a>], stake: Stake) -> Result<(), String> {
+    pub(super) fn check_risk(
+        &self,
+        left: &HostSet,
+        handles: &[Handle<'a>],
+        reason: ExclusionReason,
+    ) -> Result<(), String> {
         if !self.fits_the_gang(left) {
             return Err("too few other hosts fit the whole gang".into());
         }
-        if stake == Stake::Unusable {
+        if reason == ExclusionReason::Unusable {
             return Ok(());
         }
         let is_replaceable = self.context.is_replaceable;
@@ -36,7 +41,11 @@ impl<'a> Planner<'a> {
             Some(false) if self.context.gang_size.is_some() => {
                 Err("the other hosts have no room for the whole gang".into())
             }
-            Some(false) if is_replaceable && (stake == Stake::KnownBad || self.stays_provisionable(handles)) => Ok(()),
+            Some(false)
+                if is_replaceable && (reason == ExclusionReason::KnownBad || self.stays_provisionable(handles)) =>
+            {
+                Ok(())
+            }
             Some(false) => Err("no other host that fits has room".into()),
         }
     }
@@ -60,7 +69,7 @@ impl<'a> Planner<'a> {
             let candidates = self.context.inventory?.hosts_in(self.remaining.as_ref().ok()?);
             Some(self.context.room?.slots(candidates, &self.pod.spec))
         });
-        let needed = self.context.rivals + self.context.gang_size.unwrap_or(1);
+        let needed = self.context.other_retries_due + self.context.gang_size.unwrap_or(1);
         Some(slots.as_ref()?.remaining_on(|position| hosts.contains(position)) >= needed)
     }
 }
