@@ -93,10 +93,18 @@ fn outcome(outcome: proto::Outcome) -> Result<Outcome, Invalid> {
     if fault.is_none() && outcome.fault != 0 {
         return Err(Invalid::new("outcome.fault", format!("is {}", outcome.fault), "use FAULT_USER or FAULT_SYSTEM"));
     }
-    let proto::Outcome { host, exit_code, reason, message, pod_uid, permanent, start_time, finish_time, .. } = outcome;
-    let start_time = timestamp("outcome.start_time", start_time)?;
-    let finish_time = timestamp("outcome.finish_time", finish_time)?;
-    Ok(Outcome { host, exit_code, reason, message, fault, pod_uid, permanent, start_time, finish_time })
+    Ok(Outcome {
+        host: outcome.host,
+        exit_code: outcome.exit_code,
+        reason: outcome.reason,
+        message: outcome.message,
+        fault,
+        pod_uid: outcome.pod_uid,
+        permanent: outcome.permanent,
+        work_began: outcome.work_began,
+        start_time: timestamp("outcome.start_time", outcome.start_time)?,
+        finish_time: timestamp("outcome.finish_time", outcome.finish_time)?,
+    })
 }
 
 pub fn next_pod(request: proto::ComputeRetryAffinityRequest, policies: &Policies) -> Result<NextPod, Invalid> {

@@ -42,6 +42,7 @@ pub fn verdict(Decision { attempt, replayed, .. }: Decision) -> proto::ShouldRet
         policy: answer.policy,
         warnings: answer.warnings,
         guilty_hosts: attempt.observation.guilty_hosts(),
+        work_may_have_begun: !attempt.observation.work_had_not_begun,
         ..Default::default()
     };
     if let Some(failure) = answer.failure {

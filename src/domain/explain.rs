@@ -19,6 +19,7 @@ pub enum Refusal {
         allowed: Duration,
     },
     Permanent,
+    NoRerun,
     /// A bad spec or image.
     Hopeless,
     ByRule(String),
@@ -36,6 +37,7 @@ pub enum Note {
     EngineChargesTheUser(&'static str),
     CausedByRetryd,
     NoFreeRetryLeft,
+    NoRetryAllowed,
 }
 
 /// All that went into the verdict on a failure.
@@ -164,6 +166,7 @@ fn reason(refusal: &Refusal, budget: &str) -> String {
             )
         }
         Refusal::Permanent => "the engine calls the failure permanent".into(),
+        Refusal::NoRerun => "its work may have begun, and rerun is NEVER".into(),
         Refusal::Hopeless => "a retry would fail in the same way".into(),
         Refusal::ByRule(name) => format!("rule {name} says so"),
         Refusal::ByEngine(why) => why.clone(),
@@ -179,6 +182,11 @@ fn note(note: &Note) -> String {
             format!("The rules of {engine} charge the user for the cluster's fault; set system_limit to stop that.")
         }
         Note::NoFreeRetryLeft => "No free retry is left, so it counts like the user's own failures.".into(),
+        Note::NoRetryAllowed => {
+            "Its work may have begun and the step allows no retry, so it counts as it would without \
+            retryd; mark it retryd/rerun: always if it is safe to run again."
+                .into()
+        }
         Note::CausedByRetryd => "retryd's placement caused this, so it is not charged.".into(),
     }
 }

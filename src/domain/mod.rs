@@ -41,4 +41,4 @@ pub mod watch;
 pub use invalid::Invalid;
 pub use key::NodeKey;
 pub use quantity::Quantity;
-pub use vocabulary::{Cause, Delivery, Fault, PlacementMode, Verdict, WebhookMode, Word};
+pub use vocabulary::{Cause, Delivery, Fault, PlacementMode, Rerun, Verdict, WebhookMode, Word};

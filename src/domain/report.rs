@@ -18,7 +18,7 @@ use super::observe::{self, Evidence, Finding, Observation, Reading, STUCK, class
 use super::policy::Policy;
 use super::stamp::Stamp;
 use super::text::{cut, printable};
-use super::{Delivery, Invalid, NodeKey, PlacementMode};
+use super::{Delivery, Invalid, NodeKey, PlacementMode, Rerun};
 
 const MAX_EVENTS: usize = 5000;
 const RECHECK: Duration = Duration::from_secs(30);
@@ -106,6 +106,7 @@ impl AttemptReport {
     pub fn observe(mut self, received: Timestamp) -> ObservedReport {
         for evidence in std::iter::once(&mut self.evidence).chain(&mut self.members) {
             evidence.step_containers = engines::step_containers(&evidence.pod);
+            evidence.engine_containers = engines::engine_containers(&evidence.pod);
             evidence.signatures = self.policy.signatures.clone();
             evidence.host_signals = self.policy.host_signals.clone();
         }
@@ -137,8 +138,29 @@ impl AttemptReport {
         };
         let mut observation = Observation::new(&self.evidence, &reading, self.workload());
         gang.add_members(&mut observation, &self.members);
+        observation.add_work_of(&self.members);
         let is_settling = gang.has_a_failure && matches!(reading, Reading::Unfinished { .. });
         ObservedReport { report: self, reading, overruled: None, observation, is_settling, received }
+    }
+
+    /// Only an engine that asks can judge for itself, and only a mark that can be read says what its owner wants.
+    pub fn rerun(&self) -> Rerun {
+        let can_judge = self.delivery == Delivery::Answered && self.policy.bad_marks().next().is_none();
+        let usual = if can_judge { Rerun::Always } else { Rerun::IfAllowed };
+        self.policy.rerun.or(self.policy.default_rerun).unwrap_or(usual)
+    }
+
+    /// Whether the step's own limit allows at least one retry.
+    pub fn allows_a_retry(&self) -> bool {
+        let own = match self.engines_limit {
+            EnginesLimit::Known(limit) => Some(limit),
+            EnginesLimit::Unknown => None,
+            EnginesLimit::None => match &self.policy.engine {
+                Some(engine) => engine.limits().user,
+                None => self.policy.user_limit,
+            },
+        };
+        own != Some(0) && self.policy.marked_limit != Some(0)
     }
 
     /// retryd's own cautious exclusion left the pod no host, which would not have happened to the engine alone.

@@ -85,6 +85,15 @@ vocabulary! {
 }
 
 vocabulary! {
+    /// What may be retried once work may have begun.
+    Rerun "RERUN_" {
+        Always = 1 "ALWAYS",
+        IfAllowed = 2 "IF_ALLOWED",
+        Never = 3 "NEVER",
+    }
+}
+
+vocabulary! {
     /// Whose fault a failure was.
     Fault "FAULT_" {
         User = 1 "USER",

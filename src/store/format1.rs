@@ -195,6 +195,7 @@ fn split(facts: OldFacts, old: OldAnswer) -> (Observation, Answer) {
     let observation = Observation {
         workload: facts.workload,
         never_ran: false,
+        work_had_not_begun: false,
         pod: PodRecord {
             uid: facts.pod_uid,
             name: facts.pod_name,

@@ -23,6 +23,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What may be retried once work may have begun. An attempt that never began may always be.
+type Rerun int32
+
+const (
+	// As the base says.
+	Rerun_RERUN_UNSPECIFIED Rerun = 0
+	// It may be retried.
+	Rerun_RERUN_ALWAYS Rerun = 1
+	// It may be retried if the step's own limit allows at least one retry. Otherwise it is charged to that limit.
+	Rerun_RERUN_IF_ALLOWED Rerun = 2
+	// It is not retried, whoever's fault it was.
+	Rerun_RERUN_NEVER Rerun = 3
+)
+
+// Enum value maps for Rerun.
+var (
+	Rerun_name = map[int32]string{
+		0: "RERUN_UNSPECIFIED",
+		1: "RERUN_ALWAYS",
+		2: "RERUN_IF_ALLOWED",
+		3: "RERUN_NEVER",
+	}
+	Rerun_value = map[string]int32{
+		"RERUN_UNSPECIFIED": 0,
+		"RERUN_ALWAYS":      1,
+		"RERUN_IF_ALLOWED":  2,
+		"RERUN_NEVER":       3,
+	}
+)
+
+func (x Rerun) Enum() *Rerun {
+	p := new(Rerun)
+	*p = x
+	return p
+}
+
+func (x Rerun) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Rerun) Descriptor() protoreflect.EnumDescriptor {
+	return file_retryd_v1_policy_proto_enumTypes[0].Descriptor()
+}
+
+func (Rerun) Type() protoreflect.EnumType {
+	return &file_retryd_v1_policy_proto_enumTypes[0]
+}
+
+func (x Rerun) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Rerun.Descriptor instead.
+func (Rerun) EnumDescriptor() ([]byte, []int) {
+	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{0}
+}
+
 // What a rule does.
 type RuleAction int32
 
@@ -60,11 +117,11 @@ func (x RuleAction) String() string {
 }
 
 func (RuleAction) Descriptor() protoreflect.EnumDescriptor {
-	return file_retryd_v1_policy_proto_enumTypes[0].Descriptor()
+	return file_retryd_v1_policy_proto_enumTypes[1].Descriptor()
 }
 
 func (RuleAction) Type() protoreflect.EnumType {
-	return &file_retryd_v1_policy_proto_enumTypes[0]
+	return &file_retryd_v1_policy_proto_enumTypes[1]
 }
 
 func (x RuleAction) Number() protoreflect.EnumNumber {
@@ -73,7 +130,7 @@ func (x RuleAction) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RuleAction.Descriptor instead.
 func (RuleAction) EnumDescriptor() ([]byte, []int) {
-	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{0}
+	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{1}
 }
 
 // How firmly tried hosts are avoided.
@@ -121,11 +178,11 @@ func (x PlacementMode) String() string {
 }
 
 func (PlacementMode) Descriptor() protoreflect.EnumDescriptor {
-	return file_retryd_v1_policy_proto_enumTypes[1].Descriptor()
+	return file_retryd_v1_policy_proto_enumTypes[2].Descriptor()
 }
 
 func (PlacementMode) Type() protoreflect.EnumType {
-	return &file_retryd_v1_policy_proto_enumTypes[1]
+	return &file_retryd_v1_policy_proto_enumTypes[2]
 }
 
 func (x PlacementMode) Number() protoreflect.EnumNumber {
@@ -134,7 +191,7 @@ func (x PlacementMode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PlacementMode.Descriptor instead.
 func (PlacementMode) EnumDescriptor() ([]byte, []int) {
-	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{1}
+	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{2}
 }
 
 // When a remedy applies.
@@ -178,11 +235,11 @@ func (x When) String() string {
 }
 
 func (When) Descriptor() protoreflect.EnumDescriptor {
-	return file_retryd_v1_policy_proto_enumTypes[2].Descriptor()
+	return file_retryd_v1_policy_proto_enumTypes[3].Descriptor()
 }
 
 func (When) Type() protoreflect.EnumType {
-	return &file_retryd_v1_policy_proto_enumTypes[2]
+	return &file_retryd_v1_policy_proto_enumTypes[3]
 }
 
 func (x When) Number() protoreflect.EnumNumber {
@@ -191,7 +248,7 @@ func (x When) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use When.Descriptor instead.
 func (When) EnumDescriptor() ([]byte, []int) {
-	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{2}
+	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{3}
 }
 
 // How failures are retried and retries are placed: a base, and fields that override it. Send the same one to
@@ -226,7 +283,12 @@ type Policy struct {
 	// How a retry is kept off tried hosts.
 	Placement *Placement `protobuf:"bytes,13,opt,name=placement,proto3" json:"placement,omitempty"`
 	// Other changes to a retry's pod.
-	Remedies      *Remedies `protobuf:"bytes,14,opt,name=remedies,proto3" json:"remedies,omitempty"`
+	Remedies *Remedies `protobuf:"bytes,14,opt,name=remedies,proto3" json:"remedies,omitempty"`
+	// Whether work that may have begun is run again. The pod's mark `retryd/rerun` outranks it.
+	Rerun Rerun `protobuf:"varint,15,opt,name=rerun,proto3,enum=retryd.v1.Rerun" json:"rerun,omitempty"`
+	// What holds where neither the base, `rerun` nor the mark says. Default RERUN_ALWAYS. Send RERUN_IF_ALLOWED for
+	// workloads whose authors do not know of retryd.
+	DefaultRerun  Rerun `protobuf:"varint,16,opt,name=default_rerun,json=defaultRerun,proto3,enum=retryd.v1.Rerun" json:"default_rerun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -372,6 +434,20 @@ func (x *Policy) GetRemedies() *Remedies {
 		return x.Remedies
 	}
 	return nil
+}
+
+func (x *Policy) GetRerun() Rerun {
+	if x != nil {
+		return x.Rerun
+	}
+	return Rerun_RERUN_UNSPECIFIED
+}
+
+func (x *Policy) GetDefaultRerun() Rerun {
+	if x != nil {
+		return x.DefaultRerun
+	}
+	return Rerun_RERUN_UNSPECIFIED
 }
 
 type isPolicy_Base interface {
@@ -1224,7 +1300,7 @@ var File_retryd_v1_policy_proto protoreflect.FileDescriptor
 
 const file_retryd_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x16retryd/v1/policy.proto\x12\tretryd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15retryd/v1/types.proto\"\xa9\x05\n" +
+	"\x16retryd/v1/policy.proto\x12\tretryd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15retryd/v1/types.proto\"\x88\x06\n" +
 	"\x06Policy\x12\x14\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x12,\n" +
 	"\x04argo\x18\x02 \x01(\v2\x16.google.protobuf.ValueH\x00R\x04argo\x12.\n" +
@@ -1241,7 +1317,9 @@ const file_retryd_v1_policy_proto_rawDesc = "" +
 	"\x0fmax_wasted_time\x18\v \x01(\v2\x19.google.protobuf.DurationR\rmaxWastedTime\x12/\n" +
 	"\bthrottle\x18\f \x01(\v2\x13.retryd.v1.ThrottleR\bthrottle\x122\n" +
 	"\tplacement\x18\r \x01(\v2\x14.retryd.v1.PlacementR\tplacement\x12/\n" +
-	"\bremedies\x18\x0e \x01(\v2\x13.retryd.v1.RemediesR\bremediesB\x06\n" +
+	"\bremedies\x18\x0e \x01(\v2\x13.retryd.v1.RemediesR\bremedies\x12&\n" +
+	"\x05rerun\x18\x0f \x01(\x0e2\x10.retryd.v1.RerunR\x05rerun\x125\n" +
+	"\rdefault_rerun\x18\x10 \x01(\x0e2\x10.retryd.v1.RerunR\fdefaultRerunB\x06\n" +
 	"\x04baseB\r\n" +
 	"\v_user_limitB\x0f\n" +
 	"\r_system_limit\"\xbb\x01\n" +
@@ -1315,7 +1393,12 @@ const file_retryd_v1_policy_proto_rawDesc = "" +
 	"\fMemoryGrowth\x12\x1b\n" +
 	"\x06factor\x18\x01 \x01(\x01H\x00R\x06factor\x88\x01\x01\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\tR\x03maxB\t\n" +
-	"\a_factor*Y\n" +
+	"\a_factor*W\n" +
+	"\x05Rerun\x12\x15\n" +
+	"\x11RERUN_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fRERUN_ALWAYS\x10\x01\x12\x14\n" +
+	"\x10RERUN_IF_ALLOWED\x10\x02\x12\x0f\n" +
+	"\vRERUN_NEVER\x10\x03*Y\n" +
 	"\n" +
 	"RuleAction\x12\x1b\n" +
 	"\x17RULE_ACTION_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -1346,69 +1429,72 @@ func file_retryd_v1_policy_proto_rawDescGZIP() []byte {
 	return file_retryd_v1_policy_proto_rawDescData
 }
 
-var file_retryd_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_retryd_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_retryd_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_retryd_v1_policy_proto_goTypes = []any{
-	(RuleAction)(0),             // 0: retryd.v1.RuleAction
-	(PlacementMode)(0),          // 1: retryd.v1.PlacementMode
-	(When)(0),                   // 2: retryd.v1.When
-	(*Policy)(nil),              // 3: retryd.v1.Policy
-	(*Backoff)(nil),             // 4: retryd.v1.Backoff
-	(*Grace)(nil),               // 5: retryd.v1.Grace
-	(*Rule)(nil),                // 6: retryd.v1.Rule
-	(*RuleMatch)(nil),           // 7: retryd.v1.RuleMatch
-	(*ExitCodeMatch)(nil),       // 8: retryd.v1.ExitCodeMatch
-	(*ConditionMatch)(nil),      // 9: retryd.v1.ConditionMatch
-	(*Throttle)(nil),            // 10: retryd.v1.Throttle
-	(*Placement)(nil),           // 11: retryd.v1.Placement
-	(*AvoidDomain)(nil),         // 12: retryd.v1.AvoidDomain
-	(*Remedies)(nil),            // 13: retryd.v1.Remedies
-	(*MemoryGrowth)(nil),        // 14: retryd.v1.MemoryGrowth
-	(*structpb.Value)(nil),      // 15: google.protobuf.Value
-	(*durationpb.Duration)(nil), // 16: google.protobuf.Duration
-	(Fault)(0),                  // 17: retryd.v1.Fault
-	(Cause)(0),                  // 18: retryd.v1.Cause
+	(Rerun)(0),                  // 0: retryd.v1.Rerun
+	(RuleAction)(0),             // 1: retryd.v1.RuleAction
+	(PlacementMode)(0),          // 2: retryd.v1.PlacementMode
+	(When)(0),                   // 3: retryd.v1.When
+	(*Policy)(nil),              // 4: retryd.v1.Policy
+	(*Backoff)(nil),             // 5: retryd.v1.Backoff
+	(*Grace)(nil),               // 6: retryd.v1.Grace
+	(*Rule)(nil),                // 7: retryd.v1.Rule
+	(*RuleMatch)(nil),           // 8: retryd.v1.RuleMatch
+	(*ExitCodeMatch)(nil),       // 9: retryd.v1.ExitCodeMatch
+	(*ConditionMatch)(nil),      // 10: retryd.v1.ConditionMatch
+	(*Throttle)(nil),            // 11: retryd.v1.Throttle
+	(*Placement)(nil),           // 12: retryd.v1.Placement
+	(*AvoidDomain)(nil),         // 13: retryd.v1.AvoidDomain
+	(*Remedies)(nil),            // 14: retryd.v1.Remedies
+	(*MemoryGrowth)(nil),        // 15: retryd.v1.MemoryGrowth
+	(*structpb.Value)(nil),      // 16: google.protobuf.Value
+	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
+	(Fault)(0),                  // 18: retryd.v1.Fault
+	(Cause)(0),                  // 19: retryd.v1.Cause
 }
 var file_retryd_v1_policy_proto_depIdxs = []int32{
-	15, // 0: retryd.v1.Policy.argo:type_name -> google.protobuf.Value
-	15, // 1: retryd.v1.Policy.flyte:type_name -> google.protobuf.Value
-	15, // 2: retryd.v1.Policy.job:type_name -> google.protobuf.Value
-	4,  // 3: retryd.v1.Policy.backoff:type_name -> retryd.v1.Backoff
-	5,  // 4: retryd.v1.Policy.grace:type_name -> retryd.v1.Grace
-	6,  // 5: retryd.v1.Policy.rules:type_name -> retryd.v1.Rule
-	16, // 6: retryd.v1.Policy.deadline:type_name -> google.protobuf.Duration
-	16, // 7: retryd.v1.Policy.max_wasted_time:type_name -> google.protobuf.Duration
-	10, // 8: retryd.v1.Policy.throttle:type_name -> retryd.v1.Throttle
-	11, // 9: retryd.v1.Policy.placement:type_name -> retryd.v1.Placement
-	13, // 10: retryd.v1.Policy.remedies:type_name -> retryd.v1.Remedies
-	16, // 11: retryd.v1.Backoff.initial:type_name -> google.protobuf.Duration
-	16, // 12: retryd.v1.Backoff.max:type_name -> google.protobuf.Duration
-	16, // 13: retryd.v1.Grace.stuck:type_name -> google.protobuf.Duration
-	16, // 14: retryd.v1.Grace.unschedulable:type_name -> google.protobuf.Duration
-	7,  // 15: retryd.v1.Rule.when:type_name -> retryd.v1.RuleMatch
-	0,  // 16: retryd.v1.Rule.action:type_name -> retryd.v1.RuleAction
-	17, // 17: retryd.v1.Rule.fault:type_name -> retryd.v1.Fault
-	18, // 18: retryd.v1.Rule.cause:type_name -> retryd.v1.Cause
-	4,  // 19: retryd.v1.Rule.backoff:type_name -> retryd.v1.Backoff
-	18, // 20: retryd.v1.RuleMatch.causes:type_name -> retryd.v1.Cause
-	17, // 21: retryd.v1.RuleMatch.fault:type_name -> retryd.v1.Fault
-	8,  // 22: retryd.v1.RuleMatch.exit_codes:type_name -> retryd.v1.ExitCodeMatch
-	9,  // 23: retryd.v1.RuleMatch.conditions:type_name -> retryd.v1.ConditionMatch
-	16, // 24: retryd.v1.Throttle.interval:type_name -> google.protobuf.Duration
-	16, // 25: retryd.v1.Throttle.max_wait:type_name -> google.protobuf.Duration
-	1,  // 26: retryd.v1.Placement.mode:type_name -> retryd.v1.PlacementMode
-	18, // 27: retryd.v1.Placement.avoid_causes:type_name -> retryd.v1.Cause
-	12, // 28: retryd.v1.Placement.avoid_domain:type_name -> retryd.v1.AvoidDomain
-	2,  // 29: retryd.v1.Remedies.tighten_tolerations:type_name -> retryd.v1.When
-	2,  // 30: retryd.v1.Remedies.protect_from_eviction:type_name -> retryd.v1.When
-	16, // 31: retryd.v1.Remedies.leave_dead_host_after:type_name -> google.protobuf.Duration
-	14, // 32: retryd.v1.Remedies.memory:type_name -> retryd.v1.MemoryGrowth
-	2,  // 33: retryd.v1.Remedies.keep_log_tail:type_name -> retryd.v1.When
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	16, // 0: retryd.v1.Policy.argo:type_name -> google.protobuf.Value
+	16, // 1: retryd.v1.Policy.flyte:type_name -> google.protobuf.Value
+	16, // 2: retryd.v1.Policy.job:type_name -> google.protobuf.Value
+	5,  // 3: retryd.v1.Policy.backoff:type_name -> retryd.v1.Backoff
+	6,  // 4: retryd.v1.Policy.grace:type_name -> retryd.v1.Grace
+	7,  // 5: retryd.v1.Policy.rules:type_name -> retryd.v1.Rule
+	17, // 6: retryd.v1.Policy.deadline:type_name -> google.protobuf.Duration
+	17, // 7: retryd.v1.Policy.max_wasted_time:type_name -> google.protobuf.Duration
+	11, // 8: retryd.v1.Policy.throttle:type_name -> retryd.v1.Throttle
+	12, // 9: retryd.v1.Policy.placement:type_name -> retryd.v1.Placement
+	14, // 10: retryd.v1.Policy.remedies:type_name -> retryd.v1.Remedies
+	0,  // 11: retryd.v1.Policy.rerun:type_name -> retryd.v1.Rerun
+	0,  // 12: retryd.v1.Policy.default_rerun:type_name -> retryd.v1.Rerun
+	17, // 13: retryd.v1.Backoff.initial:type_name -> google.protobuf.Duration
+	17, // 14: retryd.v1.Backoff.max:type_name -> google.protobuf.Duration
+	17, // 15: retryd.v1.Grace.stuck:type_name -> google.protobuf.Duration
+	17, // 16: retryd.v1.Grace.unschedulable:type_name -> google.protobuf.Duration
+	8,  // 17: retryd.v1.Rule.when:type_name -> retryd.v1.RuleMatch
+	1,  // 18: retryd.v1.Rule.action:type_name -> retryd.v1.RuleAction
+	18, // 19: retryd.v1.Rule.fault:type_name -> retryd.v1.Fault
+	19, // 20: retryd.v1.Rule.cause:type_name -> retryd.v1.Cause
+	5,  // 21: retryd.v1.Rule.backoff:type_name -> retryd.v1.Backoff
+	19, // 22: retryd.v1.RuleMatch.causes:type_name -> retryd.v1.Cause
+	18, // 23: retryd.v1.RuleMatch.fault:type_name -> retryd.v1.Fault
+	9,  // 24: retryd.v1.RuleMatch.exit_codes:type_name -> retryd.v1.ExitCodeMatch
+	10, // 25: retryd.v1.RuleMatch.conditions:type_name -> retryd.v1.ConditionMatch
+	17, // 26: retryd.v1.Throttle.interval:type_name -> google.protobuf.Duration
+	17, // 27: retryd.v1.Throttle.max_wait:type_name -> google.protobuf.Duration
+	2,  // 28: retryd.v1.Placement.mode:type_name -> retryd.v1.PlacementMode
+	19, // 29: retryd.v1.Placement.avoid_causes:type_name -> retryd.v1.Cause
+	13, // 30: retryd.v1.Placement.avoid_domain:type_name -> retryd.v1.AvoidDomain
+	3,  // 31: retryd.v1.Remedies.tighten_tolerations:type_name -> retryd.v1.When
+	3,  // 32: retryd.v1.Remedies.protect_from_eviction:type_name -> retryd.v1.When
+	17, // 33: retryd.v1.Remedies.leave_dead_host_after:type_name -> google.protobuf.Duration
+	15, // 34: retryd.v1.Remedies.memory:type_name -> retryd.v1.MemoryGrowth
+	3,  // 35: retryd.v1.Remedies.keep_log_tail:type_name -> retryd.v1.When
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_retryd_v1_policy_proto_init() }
@@ -1435,7 +1521,7 @@ func file_retryd_v1_policy_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_retryd_v1_policy_proto_rawDesc), len(file_retryd_v1_policy_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -520,7 +520,9 @@ type Outcome struct {
 	// When the attempt started.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
 	// When it ended. Default: as the pod says, or else `now`.
-	FinishTime    *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	FinishTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	// The engine saw the step running. A kubelet that restarts can refuse such a pod, which then looks as if it never ran.
+	WorkBegan     bool `protobuf:"varint,10,opt,name=work_began,json=workBegan,proto3" json:"work_began,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -618,6 +620,13 @@ func (x *Outcome) GetFinishTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Outcome) GetWorkBegan() bool {
+	if x != nil {
+		return x.WorkBegan
+	}
+	return false
+}
+
 // The verdict and its reasons.
 type ShouldRetryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -656,9 +665,11 @@ type ShouldRetryResponse struct {
 	// Parts of the policy that cannot be what their author meant.
 	Warnings []string `protobuf:"bytes,17,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// For a gang: the hosts that the failure counts against, by name. Only these become tried.
-	GuiltyHosts   []string `protobuf:"bytes,18,rep,name=guilty_hosts,json=guiltyHosts,proto3" json:"guilty_hosts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	GuiltyHosts []string `protobuf:"bytes,18,rep,name=guilty_hosts,json=guiltyHosts,proto3" json:"guilty_hosts,omitempty"`
+	// False only on proof that neither the step's containers nor an init container of its owner's ever started.
+	WorkMayHaveBegun bool `protobuf:"varint,19,opt,name=work_may_have_begun,json=workMayHaveBegun,proto3" json:"work_may_have_begun,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ShouldRetryResponse) Reset() {
@@ -815,6 +826,13 @@ func (x *ShouldRetryResponse) GetGuiltyHosts() []string {
 		return x.GuiltyHosts
 	}
 	return nil
+}
+
+func (x *ShouldRetryResponse) GetWorkMayHaveBegun() bool {
+	if x != nil {
+		return x.WorkMayHaveBegun
+	}
+	return false
 }
 
 // The state of one budget.
@@ -2023,7 +2041,7 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\v2\x16.google.protobuf.ValueR\x06events\";\n" +
 	"\rFailureCounts\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\x05R\x04user\x12\x16\n" +
-	"\x06system\x18\x02 \x01(\x05R\x06system\"\xd6\x02\n" +
+	"\x06system\x18\x02 \x01(\x05R\x06system\"\xf5\x02\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
@@ -2035,9 +2053,12 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12;\n" +
 	"\vfinish_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"finishTimeB\f\n" +
+	"finishTime\x12\x1d\n" +
 	"\n" +
-	"_exit_code\"\xe7\x05\n" +
+	"work_began\x18\n" +
+	" \x01(\bR\tworkBeganB\f\n" +
+	"\n" +
+	"_exit_code\"\x96\x06\n" +
 	"\x13ShouldRetryResponse\x12,\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x12.retryd.v1.VerdictR\averdict\x12&\n" +
 	"\x05fault\x18\x02 \x01(\x0e2\x10.retryd.v1.FaultR\x05fault\x12&\n" +
@@ -2061,7 +2082,8 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"\x06policy\x18\x0f \x01(\tR\x06policy\x12\x1c\n" +
 	"\tthrottled\x18\x10 \x01(\bR\tthrottled\x12\x1a\n" +
 	"\bwarnings\x18\x11 \x03(\tR\bwarnings\x12!\n" +
-	"\fguilty_hosts\x18\x12 \x03(\tR\vguiltyHosts\"z\n" +
+	"\fguilty_hosts\x18\x12 \x03(\tR\vguiltyHosts\x12-\n" +
+	"\x13work_may_have_begun\x18\x13 \x01(\bR\x10workMayHaveBegun\"z\n" +
 	"\x06Budget\x12\x1a\n" +
 	"\bfailures\x18\x01 \x01(\x05R\bfailures\x12\x19\n" +
 	"\x05limit\x18\x02 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12!\n" +

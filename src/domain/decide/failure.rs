@@ -11,7 +11,7 @@ use crate::domain::policy::{Action, Policy, Rule};
 use crate::domain::report::ObservedReport;
 use crate::domain::throttle::{Bucket, Throttle};
 use crate::domain::time::{after, elapsed};
-use crate::domain::{Cause, Delivery, Fault, Verdict};
+use crate::domain::{Cause, Delivery, Fault, Rerun, Verdict};
 
 /// A run gives up after this many failures, under any policy.
 const MAX_FAILURES: u32 = 1000;
@@ -31,10 +31,29 @@ pub(super) struct Case<'a> {
 /// The terms on which a retry could be had.
 struct Terms {
     budget: Budget,
+    /// What the engine would charge by itself.
+    engines_budget: Budget,
+    /// It counts as it would without retryd, so no limit of retryd's ends the step.
+    is_left_to_the_engine: bool,
     /// The engine's, if its back-off applies.
     delay: Option<Duration>,
     veto: Option<Refusal>,
     notes: Vec<Note>,
+}
+
+impl Terms {
+    fn new(budget: Budget) -> Self {
+        let engines_budget = Budget::User;
+        Self { budget, engines_budget, is_left_to_the_engine: false, delay: None, veto: None, notes: Vec::new() }
+    }
+
+    fn leave_to_the_engine(&mut self, why: Note) {
+        if self.budget != self.engines_budget {
+            self.budget = self.engines_budget.clone();
+            self.is_left_to_the_engine = true;
+            self.notes.push(why);
+        }
+    }
 }
 
 impl Case<'_> {
@@ -44,6 +63,7 @@ impl Case<'_> {
         let rule = if self.is_retryds_doing() { None } else { self.matching_rule(&mut answer.warnings) };
         let finding = reclassified(self.finding, rule);
         let mut terms = self.terms(&finding, rule);
+        self.require_consent(&mut terms);
         self.defer_to_the_engines_limit(&mut terms, answer);
 
         let failures = self.tally.spent(&terms.budget).saturating_add(1);
@@ -63,7 +83,8 @@ impl Case<'_> {
             (None, Some(engines)) => engines,
             (backoff, _) => backoff.unwrap_or_default().wait(failures, self.draw),
         };
-        let spent = balance.limit.filter(|limit| failures > *limit).map(|limit| Refusal::BudgetSpent { limit });
+        let limit = balance.limit.filter(|_| !(terms.is_left_to_the_engine && self.engine_has_a_limit()));
+        let spent = limit.filter(|limit| failures > *limit).map(|limit| Refusal::BudgetSpent { limit });
         let refusal = self.bound_reached(delay).or(terms.veto).or(spent);
         let user_limit = match self.observed.report.engines_limit {
             EnginesLimit::Known(limit) => Some(limit),
@@ -100,6 +121,17 @@ impl Case<'_> {
             was_protected: evidence.pod.is_protected_from_eviction(),
         });
         answer.failure = Some(failure);
+    }
+
+    /// Work that may have begun is run again only as its owner allows, whatever a rule says.
+    fn require_consent(&self, terms: &mut Terms) {
+        let report = &self.observed.report;
+        match report.rerun() {
+            _ if self.observation.work_had_not_begun => {}
+            Rerun::Never => terms.veto = Some(Refusal::NoRerun),
+            Rerun::IfAllowed if !report.allows_a_retry() => terms.leave_to_the_engine(Note::NoRetryAllowed),
+            Rerun::IfAllowed | Rerun::Always => {}
+        }
     }
 
     /// A Job has a limit of its own, which stays the user's. No default of retryd's may end it sooner.
@@ -157,7 +189,7 @@ impl Case<'_> {
     fn terms(&self, finding: &Finding, rule: Option<&Rule>) -> Terms {
         if self.is_retryds_doing() {
             let notes = vec![Note::CausedByRetryd];
-            return Terms { budget: Budget::Free, delay: Some(Duration::ZERO), veto: None, notes };
+            return Terms { delay: Some(Duration::ZERO), notes, ..Terms::new(Budget::Free) };
         }
         let mut terms = match &self.policy().engine {
             Some(engine) => self.engines_terms(engine.as_ref(), finding, rule.is_some_and(|rule| rule.fault.is_some())),
@@ -185,7 +217,7 @@ impl Case<'_> {
         let is_mended = self.observed.report.delivery == Delivery::Stamped
             && self.evidence().pod.metadata.deletion_timestamp.is_some();
         let veto = (is_hopeless && !is_mended).then_some(Refusal::Hopeless);
-        Terms { budget: finding.fault.into(), delay: None, veto, notes: Vec::new() }
+        Terms { veto, ..Terms::new(finding.fault.into()) }
     }
 
     /// Setting `system_limit` on top of an engine's rules splits the budgets by retryd's own fault.
@@ -198,14 +230,14 @@ impl Case<'_> {
         } else if is_split || (a_rule_set_the_fault && finding.fault == Fault::User) {
             finding.fault.into()
         } else {
-            ruling.budget
+            ruling.budget.clone()
         };
         let mut notes = vec![Note::EngineReads(ruling.reading)];
         if finding.fault == Fault::System && budget == Budget::User {
             notes.push(Note::EngineChargesTheUser(engine.name()));
         }
         let veto = ruling.veto.filter(|veto| veto.is_chosen || !is_spared).map(|veto| Refusal::ByEngine(veto.why));
-        Terms { budget, delay: Some(ruling.delay), veto, notes }
+        Terms { engines_budget: ruling.budget, delay: Some(ruling.delay), veto, notes, ..Terms::new(budget) }
     }
 
     /// The bounds that hold over all budgets and rules.

@@ -190,6 +190,7 @@ fn budget_for_unreported(attempt: &Attempt, policy: &Policy) -> Option<Budget> {
 
 /// The watcher may have had the Node and the Events, which tell a disruption from the plain exit that the engine saw.
 fn add_earlier_evidence(observation: &mut Observation, earlier: &Observation, report: &AttemptReport) {
+    observation.work_had_not_begun &= earlier.work_had_not_begun;
     if observation.is_a_gang() {
         // Its finding cannot be had without its culprit.
         if observation.hosts().next().is_none()

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::domain::kube::{Event, View};
 use crate::domain::observe::{Evidence, Outcome};
-use crate::domain::testing::{NOON, Node, exited, policy, refused, report, watched};
+use crate::domain::testing::{NOON, Node, exited, merged, policy, refused, report, watched};
 use crate::domain::time::{after, minutes};
 use crate::domain::{Cause, Fault};
 
@@ -119,4 +119,45 @@ fn a_jobs_deadline_counts_from_the_runs_first_attempt() {
         node.decide(AttemptReport { policy: Arc::clone(&policy), ..running }).attempt.cause()
     };
     assert_eq!([cause_after(9), cause_after(10)], [None, Some(Cause::DeadlineExceeded)]);
+}
+
+#[test]
+fn work_that_may_have_begun_is_run_again_only_as_rerun_allows() {
+    let preempted = merged(exited("u", "h1", 137), json!({"status": {"reason": "Preempting"}}));
+    for (settings, after_a_start, after_a_refusal) in [
+        (json!({"user_limit": 0}), Verdict::Retry, Verdict::Retry),
+        (json!({"user_limit": 0, "default_rerun": "IF_ALLOWED"}), Verdict::GiveUp, Verdict::Retry),
+        (json!({"user_limit": 0, "default_rerun": "IF_ALLOWED", "rerun": "ALWAYS"}), Verdict::Retry, Verdict::Retry),
+        (json!({"user_limit": 1, "rerun": "IF_ALLOWED"}), Verdict::Retry, Verdict::Retry),
+        (
+            json!({"job": {"backoffLimit": 0}, "system_limit": 5, "rerun": "IF_ALLOWED"}),
+            Verdict::GiveUp,
+            Verdict::Retry,
+        ),
+        (json!({"rerun": "NEVER", "rules": [{"action": "RETRY"}]}), Verdict::GiveUp, Verdict::Retry),
+    ] {
+        let decide = |pod| Node::default().decide(AttemptReport { policy: policy(settings.clone()), ..report(pod) });
+        let decisions = [decide(preempted.clone()), decide(refused("u", "h1"))];
+        assert_eq!(decisions.each_ref().map(|one| one.attempt.answer.verdict), [after_a_start, after_a_refusal]);
+        assert!(decisions.iter().all(|one| one.attempt.answer.failure.as_ref().unwrap().fault == Fault::System));
+    }
+}
+
+#[test]
+fn a_start_that_only_the_watcher_saw_binds_the_engines_call() {
+    let mut seen = watched(refused("a", "h1"));
+    seen.evidence.outcome.work_began = true;
+    let mut node = Node::default();
+    node.decide(seen);
+    let asked = AttemptReport { policy: policy(json!({"rerun": "NEVER"})), ..report(refused("a", "h1")) };
+    assert_eq!(node.decide(asked).attempt.answer.verdict, Verdict::GiveUp);
+}
+
+#[test]
+fn a_step_has_succeeded_though_its_meshs_proxy_hangs() {
+    let containers = json!([{"name": "migrate"}, {"name": "istio-proxy"}]);
+    let ended = |name, code| json!({"name": name, "state": {"terminated": {"exitCode": code}}});
+    let status = json!({"containerStatuses": [ended("migrate", 0), ended("istio-proxy", 137)]});
+    let pod = merged(exited("a", "h1", 137), json!({"spec": {"containers": containers}, "status": status}));
+    assert_eq!(Node::default().decide(report(pod)).attempt.answer.verdict, Verdict::Succeeded);
 }

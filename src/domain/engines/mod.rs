@@ -60,6 +60,11 @@ trait Engine: Sync {
         None
     }
 
+    /// The containers that it adds to its pods, which do none of the owner's work.
+    fn own_containers(&self, _pod: &Pod) -> Option<&'static [&'static str]> {
+        None
+    }
+
     /// Whether a Job with this template is one attempt of its own or a part of one, which the Job must not retry alone.
     fn owns_the_retries_of(&self, _template: &Meta) -> bool {
         false
@@ -122,6 +127,10 @@ pub trait Linter {
 /// Empty where the usual rule holds.
 pub fn step_containers(pod: &Pod) -> Vec<String> {
     ENGINES.iter().find_map(|engine| engine.step_containers(pod)).unwrap_or_default()
+}
+
+pub fn engine_containers(pod: &Pod) -> &'static [&'static str] {
+    ENGINES.iter().find_map(|engine| engine.own_containers(pod)).unwrap_or_default()
 }
 
 pub fn owns_the_retries_of(template: &Meta) -> bool {

@@ -21,6 +21,11 @@ impl Engine for Tekton {
         })
     }
 
+    fn own_containers(&self, pod: &Pod) -> Option<&'static [&'static str]> {
+        pod.metadata.owner("tekton.dev", "TaskRun")?;
+        Some(&["prepare", "place-scripts", "working-dir-initializer"])
+    }
+
     /// In the order in which they run, since those after a failed one exit 1 too.
     fn step_containers(&self, pod: &Pod) -> Option<Vec<String>> {
         let meta = &pod.metadata;

@@ -5,6 +5,9 @@ use jiff::Timestamp;
 
 use super::StringMap;
 
+/// What the keys of retryd's own labels and annotations start with.
+pub const MARK_PREFIX: &str = "retryd/";
+
 object! {
     pub struct Meta {
         pub name: String,

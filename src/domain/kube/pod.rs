@@ -15,6 +15,11 @@ use crate::domain::{Invalid, Quantity};
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
+/// What a service mesh adds to a pod.
+pub const MESH_PROXIES: [&str; 3] = ["istio-proxy", "linkerd-proxy", "kuma-sidecar"];
+pub const MESH_INIT_CONTAINERS: [&str; 6] =
+    ["istio-init", "istio-validation", "linkerd-init", "linkerd-network-validator", "kuma-init", "kuma-validation"];
+
 const MAX_CONTAINERS: usize = 1000;
 const MAX_TOLERATIONS: usize = 1000;
 const MAX_VOLUMES: usize = 1000;
@@ -125,6 +130,18 @@ impl Pod {
         let named =
             ["primary_container_name", "kubectl.kubernetes.io/default-container"].map(|key| annotations.get(key));
         named.into_iter().flatten().chain(["main", "base"]).find(|name| self.has_container(name))
+    }
+
+    /// The containers whose exits decide the step. `of_engine` are those that its engine names, if it does.
+    pub fn deciding_containers<'a>(&'a self, of_engine: &'a [String]) -> Vec<&'a str> {
+        if !of_engine.is_empty() {
+            return of_engine.iter().map(String::as_str).collect();
+        }
+        if let Some(primary) = self.primary_container() {
+            return vec![primary];
+        }
+        let own: Vec<_> = self.container_names().filter(|name| !MESH_PROXIES.contains(name)).collect();
+        if own.is_empty() { self.container_names().collect() } else { own }
     }
 
     /// The primary container, or else the only one.

@@ -23,6 +23,8 @@ pub struct Outcome {
     pub fault: Option<Fault>,
     pub pod_uid: String,
     pub permanent: bool,
+    /// An earlier status showed the work started.
+    pub work_began: bool,
     pub start_time: Option<Timestamp>,
     pub finish_time: Option<Timestamp>,
 }
@@ -35,6 +37,8 @@ pub struct Evidence {
     pub has_pod: bool,
     /// The containers that are the step, where the pod's engine says which. Of those that failed, the first counts.
     pub step_containers: Vec<String>,
+    /// The init containers that the pod's engine adds, which do none of the owner's work.
+    pub engine_containers: &'static [&'static str],
     pub outcome: Outcome,
     pub host: Option<Host>,
     pub events: Vec<Event>,
@@ -132,7 +136,7 @@ impl Evidence {
         (self.pod.status.phase == "Pending" && !self.pod.status.has_begun()) || self.was_refused()
     }
 
-    fn was_refused(&self) -> bool {
+    pub(super) fn was_refused(&self) -> bool {
         let status = &self.pod.status;
         let reason = || self.recognise(Place::PodStatus, Statement::new(&status.reason, &status.message));
         !status.has_begun() && reason().is_some_and(|found| found.cause == Cause::HostRejected)
@@ -210,11 +214,7 @@ impl Evidence {
 
     /// The containers whose exits decide the step.
     pub fn deciding_containers(&self) -> Vec<&str> {
-        let pod = &self.pod;
-        if !self.step_containers.is_empty() {
-            return self.step_containers.iter().map(String::as_str).collect();
-        }
-        pod.primary_container().map_or_else(|| pod.container_names().collect(), |primary| vec![primary])
+        self.pod.deciding_containers(&self.step_containers)
     }
 
     /// The exit code that best describes the failure.

@@ -20,6 +20,7 @@ mod reading;
 mod rule;
 mod start;
 mod stuck;
+mod work;
 
 pub use evidence::{Evidence, Outcome};
 pub use exits::diagnose_containers;
@@ -30,6 +31,7 @@ pub use obstacle::is_stranded_by_retryd;
 pub use progress::has_ended;
 pub use reading::{Grace, Reading};
 pub use stuck::STUCK;
+pub use work::shows_work_started;
 
 use self::exits::CONTAINER_RULES;
 use self::finding::{NO_EVIDENCE, RETRIED};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Finding, Reading};
+use super::{Evidence, Finding, Reading, work};
 use crate::domain::kube::additions::{Additions, PodChange, WOULD_CHANGE};
 use crate::domain::kube::lenient::is_default;
 use crate::domain::kube::{PodSpec, StringMap, is_label_key, is_label_value};
@@ -50,6 +50,9 @@ pub struct Observation {
     /// None of its containers started, so the time between the two was no run time.
     #[serde(skip_serializing_if = "is_default")]
     pub never_ran: bool,
+    /// There is proof that none of the owner's work was started.
+    #[serde(skip_serializing_if = "is_default")]
+    pub work_had_not_begun: bool,
     /// The classifier's, before any policy has its say. `None` for a success.
     #[serde(skip_serializing_if = "is_default")]
     pub finding: Option<Finding>,
@@ -143,8 +146,14 @@ impl Observation {
             start_time: evidence.start_time().filter(|_| !had_no_host),
             finish_time: evidence.finish_time(),
             never_ran: evidence.never_ran() && evidence.outcome.exit_code.is_none(),
+            work_had_not_begun: !work::may_have_begun(evidence, finding.as_ref()),
             finding,
         }
+    }
+
+    /// For a gang, whose work may have begun with any member.
+    pub fn add_work_of(&mut self, members: &[Evidence]) {
+        self.work_had_not_begun = self.work_had_not_begun && !members.iter().any(|one| work::may_have_begun(one, None));
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &PodRecord> {

@@ -9,16 +9,14 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::ceilings::Ceilings;
+use super::marks::{self, POLICY};
 use super::{Policy, PolicySettings};
 use crate::domain::invalid::suggest;
 use crate::domain::kube::{Meta, Scalar, StringMap, is_label_value};
-use crate::domain::settings::{Count, Field};
+use crate::domain::settings::{Field, Named};
 use crate::domain::signatures::{HostSignal, HostSignals, MAX_SIGNATURES, SignatureSettings, Signatures};
 use crate::domain::text::excerpt;
-use crate::domain::{Invalid, engines};
-
-const POLICY: &str = "retryd/policy";
-const USER_LIMIT: &str = "retryd/user-limit";
+use crate::domain::{Invalid, Rerun, engines};
 
 /// Named policies, which pods get which, and the operator's ceilings.
 #[derive(Deserialize, JsonSchema)]
@@ -156,15 +154,9 @@ impl Catalog {
         self.tailor(policy, namespace, &pod)
     }
 
-    /// Adds the pod's own user limit, and its namespace's ceilings.
+    /// Adds the pod's own marks, and its namespace's ceilings.
     pub fn tailor(&self, mut policy: Arc<Policy>, namespace: &str, pod: &Meta) -> Arc<Policy> {
-        if let Some(text) = pod.tag(USER_LIMIT).filter(|_| !policy.has_callers_limit) {
-            let policy = Arc::make_mut(&mut policy);
-            match (Field { value: &text.into(), path: USER_LIMIT.into() }).read::<Count>() {
-                Ok(limit) => policy.user_limit = Some(limit.into()),
-                Err(invalid) => policy.warnings.push(invalid),
-            }
-        }
+        marks::apply(&mut policy, pod);
         if self.ceilings.differ_in(namespace) {
             let policy = Arc::make_mut(&mut policy);
             policy.retry_ceiling = self.ceilings.retries(Some(namespace));
@@ -203,7 +195,9 @@ impl Catalog {
             None if engines::policy_formats().any(|format| request.get(format.key).is_some()) => Policy::default(),
             None => selected.clone(),
         };
-        policy.overlay(request, &["name"])?;
+        policy.overlay(request, &["name", "default_rerun"])?;
+        let default_rerun = request.get("default_rerun").map(|field| field.read::<Named<Rerun>>()).transpose()?;
+        policy.default_rerun = default_rerun.map(|rerun| rerun.0);
         policy.has_callers_limit = request.get("user_limit").is_some();
         Ok(self.completed(policy))
     }

@@ -7,6 +7,7 @@
 mod backoff;
 mod catalog;
 mod ceilings;
+mod marks;
 mod placement;
 mod remedies;
 mod rules;
@@ -21,6 +22,7 @@ use serde::Deserialize;
 
 pub use backoff::Backoff;
 pub use catalog::{Catalog, schema};
+pub use marks::marked_rerun;
 pub use placement::Placement;
 pub use remedies::{MemoryGrowth, Remedies, When};
 pub use rules::{Action, Rule};
@@ -30,11 +32,12 @@ use self::placement::PlacementSettings;
 use self::remedies::RemediesSettings;
 use self::rules::RuleSettings;
 use super::engines::{self, Limits, Rules};
+use super::kube::MARK_PREFIX;
 use super::observe::Grace;
 use super::settings::{Count, Field, Interval, Named};
 use super::signatures::{HostSignals, Signatures};
 use super::throttle::Throttle;
-use super::{Invalid, Quantity, WebhookMode};
+use super::{Invalid, Quantity, Rerun, WebhookMode};
 
 const DEFAULT_LIMITS: Limits = Limits { user: Some(3), system: Some(10) };
 
@@ -46,6 +49,8 @@ struct PolicySettings {
     user_limit: Option<Count>,
     /// Retries for the system's failures. Default 10.
     system_limit: Option<Count>,
+    /// Whether work that may have begun is run again. Default: IF_ALLOWED under stamps and Airflow, otherwise ALWAYS.
+    rerun: Option<Named<Rerun>>,
     backoff: Option<BackoffSettings>,
     grace: Option<GraceSettings>,
     /// Tried in order; the first match wins.
@@ -96,6 +101,10 @@ pub struct Policy {
     pub user_limit: Option<u32>,
     pub system_limit: Option<u32>,
     pub backoff: Option<Backoff>,
+    /// As the pod's mark or the policy says.
+    pub rerun: Option<Rerun>,
+    /// The caller's, for where neither does.
+    pub default_rerun: Option<Rerun>,
     pub grace: Grace,
     /// Grace periods that are stated override an engine's too.
     pub states_grace: bool,
@@ -117,6 +126,8 @@ pub struct Policy {
     pub namespaces: Option<Vec<String>>,
     /// The request itself set `user_limit`, so no annotation does.
     pub has_callers_limit: bool,
+    /// The pod's `retryd/user-limit`, which says what its owner allows even where the request's limit holds.
+    pub marked_limit: Option<u32>,
     /// Settings that are allowed but cannot be what their author meant.
     pub warnings: Vec<Invalid>,
 }
@@ -134,6 +145,11 @@ impl Policy {
         self.system_limit.is_none() && self.engine.as_ref().is_some_and(|engine| engine.has_one_counter())
     }
 
+    /// The pod's marks that cannot be read.
+    pub fn bad_marks(&self) -> impl Iterator<Item = &Invalid> {
+        self.warnings.iter().filter(|warning| warning.field.starts_with(MARK_PREFIX))
+    }
+
     /// Puts the given settings on top. `other_keys` are those that the caller reads itself.
     fn overlay(&mut self, field: &Field<'_>, other_keys: &[&str]) -> Result<(), Invalid> {
         let engine_keys: Vec<_> = engines::policy_formats().map(|format| format.key).collect();
@@ -141,6 +157,7 @@ impl Policy {
         self.overlay_engine(field, &engine_keys)?;
         set_some(&mut self.user_limit, settings.user_limit);
         set_some(&mut self.system_limit, settings.system_limit);
+        set_some(&mut self.rerun, settings.rerun.map(|rerun| rerun.0));
         set_some(&mut self.webhook_mode, settings.webhook_mode.map(|mode| mode.0));
         set_some(&mut self.namespaces, settings.namespaces);
         if let Some(backoff) = settings.backoff {

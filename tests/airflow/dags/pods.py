@@ -36,7 +36,7 @@ def die_in_the_first_try(context):
 with DAG("watched"):
     pod("train", "refused refused 1 1 1 0", retries=1)
     KubernetesPodOperator.partial(task_id="mapped", **POD).expand(arguments=[["refused", "0"], ["1"]])
-    pod("deferred", "refused vanishes 0", deferrable=True)
+    pod("deferred", "refused vanishes 0", deferrable=True, labels={"retryd/rerun": "always"})
     pod("stuck", "registry-down 0", startup_timeout_seconds=3)
     pod("typo", "no-such-image", retries=3)
     pod("invalid", "", retries=3, hostname="Not Valid")
@@ -48,6 +48,8 @@ with DAG("watched"):
 
 with DAG("unwatched"):
     pod("train", "vanishes 1 0", retries=1)
+    pod("once", "vanishes")
+    pod("relapsed", "runs-until-refused")
     pod("timed", "runs", execution_timeout=timedelta(seconds=15))
     pod("opted-out", "refused", labels={"retryd/ignore": "true"})
 

@@ -2,11 +2,10 @@
 //! outputs. The pod has the helper first, then those, then the sidecars.
 
 use super::pod::HELPERS;
-use crate::domain::kube::{ContainerStatus, Pod};
+use crate::domain::kube::{ContainerStatus, MESH_PROXIES, Pod};
 
 /// With which the executor ends a member whose dependency has failed.
 const SKIPPED: i32 = 64;
-const MESH_PROXIES: [&str; 3] = ["istio-proxy", "linkerd-proxy", "kuma-sidecar"];
 
 pub(super) fn of_step(pod: &Pod) -> Option<Vec<String>> {
     let helper = ["wait", "supervisor"].into_iter().find(|name| pod.has_container(name));

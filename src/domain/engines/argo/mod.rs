@@ -52,6 +52,10 @@ impl Engine for Argo {
         (has_marks(&pod.metadata) || has_its_containers).then(|| containers::of_step(pod)).flatten()
     }
 
+    fn own_containers(&self, pod: &Pod) -> Option<&'static [&'static str]> {
+        has_marks(&pod.metadata).then_some(&["init", "wait", "supervisor", "kfp-launcher"])
+    }
+
     fn takes_for_a_success(&self, evidence: &Evidence) -> bool {
         has_marks(&evidence.pod.metadata) && pod::progress(evidence) == Progress::Succeeded
     }

@@ -12,6 +12,7 @@ from retryd import Attempt, Client, Decision, Outcome, Policy, Verdict
 from retryd.airflow.evidence import failure_beside_the_pod, refusal
 from retryd.airflow.ledger import Ledger
 from retryd.airflow.tries import TryFollower, harmless, is_ignored
+from retryd.v1.policy_pb2 import RERUN_IF_ALLOWED
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class RetrydPolicy(RetryPolicy):
     """The policy that the task's author gave it."""
 
     def follow(self, context: Any) -> None:
-        policy = Policy(user_limit=self.own_retries)
+        policy = Policy(user_limit=self.own_retries, default_rerun=RERUN_IF_ALLOWED)
         # Airflow has ended the try by the time that retryd is asked, so no grace period is left to wait out.
         policy.grace.stuck.SetInParent()
         policy.grace.unschedulable.SetInParent()
@@ -70,6 +71,7 @@ def _ask(follower: TryFollower, exception: BaseException, is_permanent: bool) ->
         def ask(outcome: Outcome | None) -> Decision:
             outcome = outcome or Outcome()
             outcome.permanent = is_permanent
+            outcome.work_began = follower.work_began
             return client.decide(follower.step(pod), replace(attempt, outcome=outcome))
 
         decision = ask(attempt.outcome)

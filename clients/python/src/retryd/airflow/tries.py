@@ -35,6 +35,8 @@ class TryFollower(KubernetesPodOperatorCallback):
         self.ledger = ledger
         self.manifest: Json | None = None
         self.evidence: Evidence | None = None
+        self.work_began = False
+        """A kubelet that restarts can refuse a running pod, which then looks as if it never ran."""
         self._operator = operator
         self._policy = policy
         self._last_seen = ledger.pod()
@@ -94,6 +96,7 @@ class TryFollower(KubernetesPodOperatorCallback):
         """Keeps the latest copy. The operator's `remote_pod` can be older than one that a callback was given."""
         with harmless("note the pod"):
             seen = None if pod is None else to_json(pod)
+            self.work_began |= seen is not None and seen.get("status", {}).get("phase") == "Running"
             knows_the_host = self._last_seen is not None and "nodeName" in self._last_seen["spec"]
             if seen is not None and ("nodeName" in seen["spec"] or not knows_the_host):
                 self._last_seen = seen

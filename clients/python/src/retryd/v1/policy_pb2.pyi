@@ -9,6 +9,13 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Rerun(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    RERUN_UNSPECIFIED: _ClassVar[Rerun]
+    RERUN_ALWAYS: _ClassVar[Rerun]
+    RERUN_IF_ALLOWED: _ClassVar[Rerun]
+    RERUN_NEVER: _ClassVar[Rerun]
+
 class RuleAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     RULE_ACTION_UNSPECIFIED: _ClassVar[RuleAction]
@@ -29,6 +36,10 @@ class When(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     WHEN_NEVER: _ClassVar[When]
     WHEN_AFTER_FAILURE: _ClassVar[When]
     WHEN_ALWAYS: _ClassVar[When]
+RERUN_UNSPECIFIED: Rerun
+RERUN_ALWAYS: Rerun
+RERUN_IF_ALLOWED: Rerun
+RERUN_NEVER: Rerun
 RULE_ACTION_UNSPECIFIED: RuleAction
 RULE_ACTION_RETRY: RuleAction
 RULE_ACTION_GIVE_UP: RuleAction
@@ -43,7 +54,7 @@ WHEN_AFTER_FAILURE: When
 WHEN_ALWAYS: When
 
 class Policy(_message.Message):
-    __slots__ = ("name", "argo", "flyte", "job", "user_limit", "system_limit", "backoff", "grace", "rules", "deadline", "max_wasted_time", "throttle", "placement", "remedies")
+    __slots__ = ("name", "argo", "flyte", "job", "user_limit", "system_limit", "backoff", "grace", "rules", "deadline", "max_wasted_time", "throttle", "placement", "remedies", "rerun", "default_rerun")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARGO_FIELD_NUMBER: _ClassVar[int]
     FLYTE_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +69,8 @@ class Policy(_message.Message):
     THROTTLE_FIELD_NUMBER: _ClassVar[int]
     PLACEMENT_FIELD_NUMBER: _ClassVar[int]
     REMEDIES_FIELD_NUMBER: _ClassVar[int]
+    RERUN_FIELD_NUMBER: _ClassVar[int]
+    DEFAULT_RERUN_FIELD_NUMBER: _ClassVar[int]
     name: str
     argo: _struct_pb2.Value
     flyte: _struct_pb2.Value
@@ -72,7 +85,9 @@ class Policy(_message.Message):
     throttle: Throttle
     placement: Placement
     remedies: Remedies
-    def __init__(self, name: _Optional[str] = ..., argo: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., flyte: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., job: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., user_limit: _Optional[int] = ..., system_limit: _Optional[int] = ..., backoff: _Optional[_Union[Backoff, _Mapping]] = ..., grace: _Optional[_Union[Grace, _Mapping]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., deadline: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_wasted_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., throttle: _Optional[_Union[Throttle, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., remedies: _Optional[_Union[Remedies, _Mapping]] = ...) -> None: ...
+    rerun: Rerun
+    default_rerun: Rerun
+    def __init__(self, name: _Optional[str] = ..., argo: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., flyte: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., job: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., user_limit: _Optional[int] = ..., system_limit: _Optional[int] = ..., backoff: _Optional[_Union[Backoff, _Mapping]] = ..., grace: _Optional[_Union[Grace, _Mapping]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., deadline: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_wasted_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., throttle: _Optional[_Union[Throttle, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., remedies: _Optional[_Union[Remedies, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, str]] = ..., default_rerun: _Optional[_Union[Rerun, str]] = ...) -> None: ...
 
 class Backoff(_message.Message):
     __slots__ = ("initial", "factor", "max", "jitter")

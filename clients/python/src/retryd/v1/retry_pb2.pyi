@@ -101,7 +101,7 @@ class FailureCounts(_message.Message):
     def __init__(self, user: _Optional[int] = ..., system: _Optional[int] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("host", "exit_code", "reason", "message", "fault", "pod_uid", "permanent", "start_time", "finish_time")
+    __slots__ = ("host", "exit_code", "reason", "message", "fault", "pod_uid", "permanent", "start_time", "finish_time", "work_began")
     HOST_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -111,6 +111,7 @@ class Outcome(_message.Message):
     PERMANENT_FIELD_NUMBER: _ClassVar[int]
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     FINISH_TIME_FIELD_NUMBER: _ClassVar[int]
+    WORK_BEGAN_FIELD_NUMBER: _ClassVar[int]
     host: str
     exit_code: int
     reason: str
@@ -120,10 +121,11 @@ class Outcome(_message.Message):
     permanent: bool
     start_time: _timestamp_pb2.Timestamp
     finish_time: _timestamp_pb2.Timestamp
-    def __init__(self, host: _Optional[str] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., pod_uid: _Optional[str] = ..., permanent: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., finish_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    work_began: bool
+    def __init__(self, host: _Optional[str] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., pod_uid: _Optional[str] = ..., permanent: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., finish_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., work_began: bool = ...) -> None: ...
 
 class ShouldRetryResponse(_message.Message):
-    __slots__ = ("verdict", "fault", "cause", "retry_after", "retry_time", "recheck_after", "delete_pod", "may_still_be_running", "replayed", "explanation", "user_budget", "system_budget", "attempt", "rule", "policy", "throttled", "warnings", "guilty_hosts")
+    __slots__ = ("verdict", "fault", "cause", "retry_after", "retry_time", "recheck_after", "delete_pod", "may_still_be_running", "replayed", "explanation", "user_budget", "system_budget", "attempt", "rule", "policy", "throttled", "warnings", "guilty_hosts", "work_may_have_begun")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +144,7 @@ class ShouldRetryResponse(_message.Message):
     THROTTLED_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     GUILTY_HOSTS_FIELD_NUMBER: _ClassVar[int]
+    WORK_MAY_HAVE_BEGUN_FIELD_NUMBER: _ClassVar[int]
     verdict: _types_pb2.Verdict
     fault: _types_pb2.Fault
     cause: _types_pb2.Cause
@@ -160,7 +163,8 @@ class ShouldRetryResponse(_message.Message):
     throttled: bool
     warnings: _containers.RepeatedScalarFieldContainer[str]
     guilty_hosts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, verdict: _Optional[_Union[_types_pb2.Verdict, str]] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., cause: _Optional[_Union[_types_pb2.Cause, str]] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retry_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., recheck_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., delete_pod: bool = ..., may_still_be_running: bool = ..., replayed: bool = ..., explanation: _Optional[str] = ..., user_budget: _Optional[_Union[Budget, _Mapping]] = ..., system_budget: _Optional[_Union[Budget, _Mapping]] = ..., attempt: _Optional[int] = ..., rule: _Optional[str] = ..., policy: _Optional[str] = ..., throttled: bool = ..., warnings: _Optional[_Iterable[str]] = ..., guilty_hosts: _Optional[_Iterable[str]] = ...) -> None: ...
+    work_may_have_begun: bool
+    def __init__(self, verdict: _Optional[_Union[_types_pb2.Verdict, str]] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., cause: _Optional[_Union[_types_pb2.Cause, str]] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retry_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., recheck_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., delete_pod: bool = ..., may_still_be_running: bool = ..., replayed: bool = ..., explanation: _Optional[str] = ..., user_budget: _Optional[_Union[Budget, _Mapping]] = ..., system_budget: _Optional[_Union[Budget, _Mapping]] = ..., attempt: _Optional[int] = ..., rule: _Optional[str] = ..., policy: _Optional[str] = ..., throttled: bool = ..., warnings: _Optional[_Iterable[str]] = ..., guilty_hosts: _Optional[_Iterable[str]] = ..., work_may_have_begun: bool = ...) -> None: ...
 
 class Budget(_message.Message):
     __slots__ = ("failures", "limit", "remaining")
