@@ -14,9 +14,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         PathBuf::from(std::env::var("OUT_DIR")?).join("descriptors.bin"),
         compiler.encode_file_descriptor_set(),
     )?;
+    let mut messages = tonic_prost_build::Config::new();
+    messages.enable_type_names();
     tonic_prost_build::configure()
         .extern_path(".google.protobuf.Value", "crate::proto::Object")
         .codec_path("crate::proto::Codec")
-        .compile_fds(compiler.file_descriptor_set())?;
+        .compile_fds_with_config(compiler.file_descriptor_set(), messages)?;
     Ok(())
 }

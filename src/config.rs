@@ -94,7 +94,7 @@ pub struct Config {
     /// Whether the webhook changes pods, unless their policy says
     #[arg(long, help_heading = "Cluster", value_enum, default_value_t = WebhookMode::Enforce, value_name = "MODE")]
     pub webhook_mode: WebhookMode,
-    /// Also serve /mutate/status and /mutate/job, through which unmodified Jobs and Argo obey verdicts
+    /// Also serve /mutate/status, /mutate/deletion and /mutate/job, through which unmodified Jobs and Argo obey verdicts
     #[arg(long, help_heading = "Cluster", requires_all = ["watch", "webhook_listen"])]
     pub stamp_verdicts: bool,
     /// Mark a pod Failed, with its verdict, once it is stuck past its grace period and its engine obeys stamps

@@ -1,7 +1,7 @@
 //! The floors: a server that takes the same requests and does nothing, and a bare one that only reads each pod and
 //! commits a small row for it.
 
-use retryd::internals::convert::objects;
+use retryd::internals::convert::{Allowance, objects};
 use retryd::internals::domain::kube::Pod;
 use retryd::internals::proto::retry_service_server::{RetryService, RetryServiceServer};
 use retryd::internals::proto::*;
@@ -25,7 +25,8 @@ impl RetryService for Noop {
         request: Request<ShouldRetryRequest>,
     ) -> Result<Response<ShouldRetryResponse>, Status> {
         if let Some(writer) = fastrand::choice(&self.writers) {
-            assert!(objects::one::<Pod>("pod", request.into_inner().pod.as_ref()).unwrap().is_some());
+            let allowance = Allowance::new(usize::MAX);
+            assert!(objects::one::<Pod>("pod", request.into_inner().pod.as_ref(), &allowance).unwrap().is_some());
             let (reply_to, reply) = oneshot::channel();
             writer.send(reply_to).unwrap();
             reply.await.unwrap();

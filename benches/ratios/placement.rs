@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod as ApiPod};
 use kube::api::{Api, PostParams};
+use retryd::internals::convert::Allowance;
 use retryd::internals::convert::objects;
 use retryd::internals::domain::NodeKey;
 use retryd::internals::domain::history::History;
@@ -45,7 +46,7 @@ pub async fn create_hosts(count: usize) {
 }
 
 pub async fn against_the_scheduler(scheduler: &str, hosts: usize, results: &mut Results) {
-    let inventory = objects::inventory(&inventory(hosts, 0)).unwrap();
+    let inventory = objects::inventory(&inventory(hosts, 0), &Allowance::new(usize::MAX)).unwrap();
     let (template, policy, history, tried) = (template(), Policy::default(), History::default(), tried());
     let context =
         Context { tried_hosts: &tried, inventory: Some(&inventory), admitted: true, ..Context::new(&policy, &history) };

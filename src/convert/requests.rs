@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use prost::Message;
 use serde_json::Value;
 
-use super::{objects, timestamp};
+use super::{Allowance, objects, timestamp};
 use crate::domain::fleet::Search;
 use crate::domain::gang::MAX_MEMBERS;
 use crate::domain::history::Counts;
@@ -28,11 +28,14 @@ use crate::service::{AttemptFilter, NextPod, Policies, Position, Scope};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 500;
+/// `a: {}` in a file is a whole policy.
+const POLICY_BYTES_PER_BYTE: usize = 64;
 
 pub fn report(
     request: proto::ShouldRetryRequest,
     policies: &Policies,
     now: Timestamp,
+    allowance: &Allowance,
 ) -> Result<AttemptReport, Invalid> {
     let key = NodeKey {
         cluster: request.cluster,
@@ -41,7 +44,7 @@ pub fn report(
         node: request.node,
     };
     key.validate()?;
-    let pod: Option<Pod> = objects::one("pod", request.pod.as_ref())?;
+    let pod: Option<Pod> = objects::one("pod", request.pod.as_ref(), allowance)?;
     let has_lone_parts = pod.is_some() || request.host.is_some() || !request.events.is_empty();
     if has_lone_parts && !request.members.is_empty() {
         return Err(Invalid::new("members", "is set beside pod, host or events", "send each pod as a member"));
@@ -53,15 +56,21 @@ pub fn report(
         has_pod: pod.is_some(),
         pod: pod.unwrap_or_default(),
         outcome: outcome(request.outcome.unwrap_or_default())?,
-        host: objects::one("host", request.host.as_ref())?,
-        events: objects::events(&request.events)?,
+        host: objects::one("host", request.host.as_ref(), allowance)?,
+        events: objects::events(&request.events, allowance)?,
         now: timestamp("now", request.now)?.unwrap_or(now),
         ..Evidence::default()
     };
-    let members = members(&request.members, evidence.now)?;
+    let members = members(&request.members, evidence.now, allowance)?;
     let prior = request.prior_failures.unwrap_or_default();
     Ok(AttemptReport {
-        policy: policy(request.policy, policies, &key.namespace, &members.first().unwrap_or(&evidence).pod.metadata)?,
+        policy: policy(
+            request.policy,
+            policies,
+            &key.namespace,
+            &members.first().unwrap_or(&evidence).pod.metadata,
+            allowance,
+        )?,
         members,
         run: request.run,
         attempt: request.attempt.map(|number| count("attempt", number)).transpose()?,
@@ -76,13 +85,13 @@ pub fn report(
     })
 }
 
-fn members(members: &[proto::Member], now: Timestamp) -> Result<Vec<Evidence>, Invalid> {
+fn members(members: &[proto::Member], now: Timestamp, allowance: &Allowance) -> Result<Vec<Evidence>, Invalid> {
     check_length("members", members.len(), MAX_MEMBERS)?;
     let read = |member: &proto::Member| {
-        let pod =
-            objects::one("pod", member.pod.as_ref())?.ok_or_else(|| Invalid::new("pod", "is absent", "send it"))?;
-        let host = objects::one("host", member.host.as_ref())?;
-        Ok(Evidence { host, events: objects::events(&member.events)?, ..Evidence::of_pod(pod, now) })
+        let pod = objects::one("pod", member.pod.as_ref(), allowance)?
+            .ok_or_else(|| Invalid::new("pod", "is absent", "send it"))?;
+        let host = objects::one("host", member.host.as_ref(), allowance)?;
+        Ok(Evidence { host, events: objects::events(&member.events, allowance)?, ..Evidence::of_pod(pod, now) })
     };
     let at = |(index, member)| read(member).map_err(|error: Invalid| error.within(&format!("members[{index}]")));
     members.iter().enumerate().map(at).collect()
@@ -107,7 +116,11 @@ fn outcome(outcome: proto::Outcome) -> Result<Outcome, Invalid> {
     })
 }
 
-pub fn next_pod(request: proto::ComputeRetryAffinityRequest, policies: &Policies) -> Result<NextPod, Invalid> {
+pub fn next_pod(
+    request: proto::ComputeRetryAffinityRequest,
+    policies: &Policies,
+    allowance: &Allowance,
+) -> Result<NextPod, Invalid> {
     let key = NodeKey {
         cluster: request.cluster,
         namespace: request.namespace,
@@ -115,11 +128,13 @@ pub fn next_pod(request: proto::ComputeRetryAffinityRequest, policies: &Policies
         node: request.node,
     };
     check_name("workload", &request.workload)?;
-    let (template, pod) = objects::template(request.pod.as_ref())?.unzip();
-    let read = |sent| Ok::<_, Invalid>((objects::inventory(sent)?, objects::usage(sent)?));
+    let (template, pod) = objects::template(request.pod.as_ref(), allowance)?.unzip();
+    let pod = pod.unwrap_or_default();
+    let read = |sent| Ok::<_, Invalid>((objects::inventory(sent, allowance)?, objects::usage(sent, allowance)?));
     Ok(NextPod {
-        policy: policy(request.policy, policies, &key.namespace, &pod.unwrap_or_default().metadata)?,
+        policy: policy(request.policy, policies, &key.namespace, &pod.metadata, allowance)?,
         inventory: request.inventory.as_ref().map(read).transpose()?,
+        namespace_of_claims: pod.namespace_of_claims(&key.namespace).map(String::from),
         tried_hosts: request.tried_hosts,
         gang_size: Some(count("gang_size", request.gang_size)?.into()).filter(|size| *size > 1),
         key,
@@ -133,9 +148,12 @@ fn policy(
     policies: &Policies,
     namespace: &str,
     pod: &Meta,
+    allowance: &Allowance,
 ) -> Result<Arc<Policy>, Invalid> {
     let Some(mut given) = given else { return Ok(policies.for_pod(namespace, pod)) };
-    policies.for_request(namespace, pod, &given.encode_to_vec(), || {
+    let mut is_new = false;
+    let policy = policies.for_request(namespace, pod, &given.encode_to_vec(), || {
+        is_new = true;
         let base = match given.base.take() {
             Some(Base::Name(name)) if !name.is_empty() => Some(("name", Ok(name.into()))),
             Some(Base::Argo(settings)) => Some(("argo", objects::settings(&settings))),
@@ -150,7 +168,10 @@ fn policy(
             fields.insert(key.into(), value.map_err(|error| error.within(&format!("policy.{key}")))?);
         }
         Ok(json)
-    })
+    })?;
+    // One that was compiled already is shared.
+    allowance.take(if is_new { policy.pattern_bytes() } else { 0 }).map_err(|error| error.within("policy"))?;
+    Ok(policy)
 }
 
 /// The main window, and the baseline if one was asked for.
@@ -180,11 +201,16 @@ pub fn attempt_filter(request: proto::ListAttemptsRequest, now: Timestamp) -> Re
     })
 }
 
-pub fn replay(request: proto::ReplayPoliciesRequest, now: Timestamp) -> Result<(Catalog, Scope), Invalid> {
+pub fn replay(
+    request: proto::ReplayPoliciesRequest,
+    now: Timestamp,
+    allowance: &Allowance,
+) -> Result<(Catalog, Scope), Invalid> {
     let proto::ReplayPoliciesRequest { cluster, namespace, workload, window, policy_file, .. } = request;
     let (catalog, _) = read_policies("the file".as_ref(), policy_file.as_bytes()).map_err(|error| {
         Invalid::new("policy_file", format!("cannot be read ({error:#})"), "check it with `retryd policy check`")
     })?;
+    allowance.take(catalog.pattern_bytes() + POLICY_BYTES_PER_BYTE * policy_file.len())?;
     Ok((catalog, within(Scope { cluster, namespace, workload, ..Scope::default() }, window, now)?))
 }
 

@@ -1,6 +1,6 @@
 //! Between protobuf's `Value` and JSON text.
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use prost::Message;
 use prost_types::value::Kind;
 use serde_json::Value;
@@ -9,26 +9,15 @@ use crate::domain::Invalid;
 use crate::proto::{Content, Object};
 
 const MAX_DEPTH: usize = 100;
+const MAX_JSON_BYTES: usize = 64 << 20;
 
-/// One level of a Struct. Its values stay encoded until their turn.
-#[derive(Message)]
-struct Fields {
-    #[prost(message, repeated, tag = "1")]
-    entries: Vec<Entry>,
-}
-
+/// Of a Struct. Its value stays encoded until its turn.
 #[derive(Message)]
 struct Entry {
     #[prost(string, tag = "1")]
     key: String,
     #[prost(message, optional, tag = "2")]
     value: Option<Object>,
-}
-
-#[derive(Message)]
-struct Items {
-    #[prost(message, repeated, tag = "1")]
-    values: Vec<Object>,
 }
 
 /// The JSON text that the value is or holds; `None` for null.
@@ -51,7 +40,9 @@ fn write(object: &Object, depth: usize, json: &mut Vec<u8>) -> Result<(), Invali
     if depth > MAX_DEPTH {
         return Err(Invalid::new("", format!("nests over {MAX_DEPTH} levels deep"), "leave out the deepest fields"));
     }
-    let malformed = |_| Invalid::new("", "is no well-formed protobuf Value", "send the object as JSON text");
+    if json.len() > MAX_JSON_BYTES {
+        return Err(Invalid::new("", format!("is over {} MiB as JSON", MAX_JSON_BYTES >> 20), "send it as JSON text"));
+    }
     match &object.content {
         None | Some(Content::Null(_)) => put(json, &()),
         Some(Content::Bool(flag)) => put(json, flag),
@@ -63,7 +54,8 @@ fn write(object: &Object, depth: usize, json: &mut Vec<u8>) -> Result<(), Invali
         Some(Content::Number(number)) => put(json, number),
         Some(Content::Struct(encoded)) => {
             json.push(b'{');
-            for (i, entry) in Fields::decode(encoded.clone()).map_err(malformed)?.entries.into_iter().enumerate() {
+            for (i, entry) in entries(encoded.clone()).enumerate() {
+                let entry: Entry = entry?;
                 if i > 0 {
                     json.push(b',');
                 }
@@ -75,16 +67,27 @@ fn write(object: &Object, depth: usize, json: &mut Vec<u8>) -> Result<(), Invali
         }
         Some(Content::List(encoded)) => {
             json.push(b'[');
-            for (i, item) in Items::decode(encoded.clone()).map_err(malformed)?.values.iter().enumerate() {
+            for (i, item) in entries(encoded.clone()).enumerate() {
                 if i > 0 {
                     json.push(b',');
                 }
-                write(item, depth + 1, json)?;
+                write(&item?, depth + 1, json)?;
             }
             json.push(b']');
         }
     }
     Ok(())
+}
+
+/// Those of a Struct or a list, one at a time: all at once they would take twenty times their length.
+fn entries<M: Message + Default>(mut encoded: Bytes) -> impl Iterator<Item = Result<M, Invalid>> {
+    /// Field 1, with a length.
+    const KEY: u8 = 0x0a;
+    std::iter::from_fn(move || {
+        let key = encoded.try_get_u8().ok()?;
+        let entry = M::decode_length_delimited(&mut encoded).ok().filter(|_| key == KEY);
+        Some(entry.ok_or_else(|| Invalid::new("", "is no well-formed protobuf Value", "send the object as JSON text")))
+    })
 }
 
 fn put(json: &mut Vec<u8>, scalar: &impl serde::Serialize) {

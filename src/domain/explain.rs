@@ -38,6 +38,7 @@ pub enum Note {
     CausedByRetryd,
     NoFreeRetryLeft,
     NoRetryAllowed,
+    DeletedOnPurpose,
 }
 
 /// All that went into the verdict on a failure.
@@ -187,6 +188,7 @@ fn note(note: &Note) -> String {
             retryd; mark it retryd/rerun: always if it is safe to run again."
                 .into()
         }
+        Note::DeletedOnPurpose => "Nothing shows a disruption, so it counts as it would without retryd.".into(),
         Note::CausedByRetryd => "retryd's placement caused this, so it is not charged.".into(),
     }
 }

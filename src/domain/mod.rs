@@ -35,6 +35,7 @@ pub mod testing;
 pub mod text;
 pub mod throttle;
 pub mod time;
+pub mod unrecorded;
 mod vocabulary;
 pub mod watch;
 

@@ -6,7 +6,18 @@ use super::Invalid;
 use super::text::excerpt;
 
 const MAX_BYTES: usize = 1024;
-const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// The regex crate tells a pattern's size only by whether it fits a limit.
+const SIZES: [usize; 5] = [4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
+/// For all the patterns of one policy file or request.
+const MAX_TOTAL_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// Its `as_str` is the pattern in the regex crate's own syntax.
+    pub regex: Regex,
+    /// About what it takes in memory.
+    pub bytes: usize,
+}
 
 /// Why a pattern or an expression cannot be used. The complaint's field is empty.
 #[derive(Clone, Debug)]
@@ -32,26 +43,39 @@ impl Refusal {
     }
 }
 
-/// The result's `as_str` is the pattern in the regex crate's own syntax.
-pub fn pattern(source: &str) -> Result<Regex, Refusal> {
+pub fn pattern(source: &str) -> Result<Pattern, Refusal> {
     if source.len() > MAX_BYTES {
         return Err(Refusal::unsupported(
             format!("has a pattern of {} bytes", source.len()),
             format!("shorten it to {MAX_BYTES}"),
         ));
     }
-    RegexBuilder::new(&translate(source)).size_limit(MAX_COMPILED_BYTES).nest_limit(32).build().map_err(|error| {
-        match error {
-            regex::Error::CompiledTooBig(_) => {
-                Refusal::unsupported("has too large a pattern", "use smaller repeat counts")
-            }
-            error => {
+    let source = translate(source);
+    for bytes in SIZES {
+        match RegexBuilder::new(&source).size_limit(bytes).dfa_size_limit(4 * bytes).nest_limit(32).build() {
+            Ok(regex) => return Ok(Pattern { regex, bytes }),
+            Err(regex::Error::CompiledTooBig(_)) => {}
+            Err(error) => {
                 let reason =
                     excerpt(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "));
-                Refusal::broken(format!("has an invalid pattern ({reason})"), "use RE2 syntax")
+                return Err(Refusal::broken(format!("has an invalid pattern ({reason})"), "use RE2 syntax"));
             }
         }
-    })
+    }
+    Err(Refusal::unsupported("has too large a pattern", "use smaller repeat counts"))
+}
+
+/// For the field whose patterns bring the total to this.
+pub fn check_total(path: &str, bytes: usize) -> Result<(), Invalid> {
+    if bytes > MAX_TOTAL_BYTES {
+        let problem = format!("takes the patterns past {} MiB in all", MAX_TOTAL_BYTES >> 20);
+        return Err(Invalid::new(
+            path,
+            problem,
+            r"use fewer, with smaller repeat counts and without classes such as \pL",
+        ));
+    }
+    Ok(())
 }
 
 /// Unlike the regex crate, RE2 has ASCII classes and `\Q…\E`, and takes a stray brace, or a bracket in a class, literally.

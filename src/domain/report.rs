@@ -20,7 +20,7 @@ use super::stamp::Stamp;
 use super::text::{cut, printable};
 use super::{Delivery, Invalid, NodeKey, PlacementMode, Rerun};
 
-const MAX_EVENTS: usize = 5000;
+pub const MAX_EVENTS: usize = 5000;
 const RECHECK: Duration = Duration::from_secs(30);
 const WORKLOAD: &str = "retryd/workload";
 
@@ -45,6 +45,10 @@ pub struct AttemptReport {
     /// The verdict that the pod already carries.
     pub stamp: Option<Stamp>,
     pub engines_limit: EnginesLimit,
+    /// How many of the node's pods run side by side, if more than one. Each place has a system budget and a ceiling.
+    pub places: Option<u32>,
+    /// What the Job's account says of a free retry. It has the last word, since all replicas go by it.
+    pub is_refunded: Option<bool>,
 }
 
 /// A report, and what it says has happened.
@@ -141,6 +145,11 @@ impl AttemptReport {
         observation.add_work_of(&self.members);
         let is_settling = gang.has_a_failure && matches!(reading, Reading::Unfinished { .. });
         ObservedReport { report: self, reading, overruled: None, observation, is_settling, received }
+    }
+
+    /// A bound for one place, as it holds for the whole node.
+    pub fn for_all_places(&self, bound: u32) -> u32 {
+        bound.saturating_mul(self.places.unwrap_or(1))
     }
 
     /// Only an engine that asks can judge for itself, and only a mark that can be read says what its owner wants.

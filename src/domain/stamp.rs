@@ -17,6 +17,15 @@ pub enum StampKind {
     GiveUp,
 }
 
+/// How an unmodified engine comes to act on a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    /// It is set up to read the stamp.
+    Stamp,
+    /// retryd changes its Job's `backoffLimit`.
+    BackoffLimit,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stamp {
     pub kind: StampKind,

@@ -1,14 +1,25 @@
-//! Verdicts for unmodified engines: which pods get a stamp, what is written, and which pods retryd must end itself.
+//! Verdicts for unmodified engines: which pods get a stamp, what it takes for their engine to act on it, what is
+//! written, and which pods retryd must end itself.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Delivery;
-use super::engines::{self, Identity};
+use super::engines::account::{Account, Entry};
+use super::engines::{self, Tracking};
+use super::history::{Attempt, Budget, History};
 use super::kube::tree::{items, list_mut};
-use super::observe::Reading;
+use super::kube::{Condition, Pod};
+use super::policy::marked_rerun;
 use super::report::ObservedReport;
-use super::stamp::Stamp;
-use super::watch::{PodState, state_of};
+use super::stamp::{Channel, Stamp, StampKind};
+use super::time::{after, elapsed, minutes};
+use super::watch::{PodState, WatchedPod};
+use super::{Delivery, Fault, Rerun};
+
+/// After this long a Job has replaced a failed pod, and its limit is not changed for that pod any more.
+const JOB_MOVES_ON_AFTER: Duration = minutes(1);
 
 /// What the server is allowed to do.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,72 +28,162 @@ pub struct Stamping {
     pub ends_stuck_pods: bool,
 }
 
-/// Makes a watched pod's report that of the stamp which it has, or would get.
-pub fn prepare(observed: &mut ObservedReport, identity: &Identity, stamping: Stamping) {
-    let report = &mut observed.report;
-    report.stamp = Stamp::on(&report.evidence.pod).filter(|_| report.evidence.pod.status.phase == "Failed");
-    if stamping.is_on || report.stamp.is_some() {
-        report.engines_limit = identity.behaviour.limit;
-    }
-    if report.stamp.is_some() {
-        address(observed, identity);
-    }
-}
-
-/// A gang's controller acts on the first member to fail, so only that one's stamp was obeyed.
-pub fn prepare_gang(observed: &mut ObservedReport, identity: &Identity) {
-    let report = &mut observed.report;
-    report.engines_limit = identity.behaviour.limit;
-    let failed = report.members.iter().filter(|member| member.pod.status.phase == "Failed");
-    let stamps = failed.map(|member| (member.finish_time(), Stamp::on(&member.pod)));
-    report.stamp = stamps.min_by_key(|(time, stamp)| (*time, stamp.is_none())).and_then(|(_, stamp)| stamp);
-    if report.stamp.is_some() {
-        address(observed, identity);
-    }
-}
-
-/// A stamp that the engine will not act on is only advice.
-pub fn address(observed: &mut ObservedReport, identity: &Identity) {
-    if is_obeyed(observed, identity) {
-        observed.report.delivery = Delivery::Stamped;
-    }
-}
-
-fn is_obeyed(observed: &ObservedReport, identity: &Identity) -> bool {
-    let Reading::Failed(finding) = &observed.reading else { return false };
-    identity.behaviour.reads_stamps && !engines::overrides_stamp(&observed.report.evidence, finding)
-}
-
-/// A stamp must not turn into a failure what the pod's engine takes for a success.
+/// A stamp must not turn into a failure what the pod's engine takes for a success, nor guess at a mark.
 pub fn may_be_stamped(observed: &ObservedReport) -> bool {
-    matches!(observed.reading, Reading::Failed(_)) && !engines::takes_for_a_success(&observed.report.evidence)
+    observed.observation.finding.is_some()
+        && !engines::takes_for_a_success(&observed.report.evidence)
+        && observed.report.policy.bad_marks().next().is_none()
 }
 
-/// Such a pod is recorded with its stamp, and so not before the write that ends it.
-pub fn awaits_its_stamp(observed: &ObservedReport, identity: &Identity, stamping: Stamping) -> bool {
-    let evidence = &observed.report.evidence;
-    stamping.is_on
-        && identity.behaviour.reads_stamps
-        && identity.gang.is_none()
-        && !evidence.pod.status.is_terminal()
-        && !evidence.pod_is_gone
+/// How the pod's engine would act on this verdict; `None` if it would not.
+pub fn channel(pod: &WatchedPod, kind: StampKind) -> Option<Channel> {
+    let finding = pod.finding()?;
+    if pod.identity.behaviour.reads_stamps {
+        return Some(Channel::Stamp);
+    }
+    let job = pod.owner.job()?;
+    let listed = &pod.observed.report.policy.steer_only_jobs;
+    let is_left_alone = engines::owns_the_retries_of(job, pod.metadata())
+        || listed.are_on(&job.metadata)
+        || listed.are_on(pod.metadata());
+    let channel = engines::job_channel(job, pod.evidence(), finding, kind, is_left_alone)?;
+    // A Job that is ending has acted on what its account holds, and on nothing more.
+    let is_too_late = channel == Channel::BackoffLimit && job.is_ending() && !is_in_the_account(pod, kind);
+    (!is_too_late).then_some(channel)
+}
+
+/// Whether its engine would act on any verdict.
+pub fn obeys(pod: &WatchedPod) -> bool {
+    StampKind::ALL.into_iter().any(|kind| channel(pod, kind).is_some())
+}
+
+/// Whether the Job's limit is as this verdict needs it.
+pub fn is_in_the_account(pod: &WatchedPod, kind: StampKind) -> bool {
+    match kind {
+        StampKind::FreeRetry => pod.is_refunded(),
+        StampKind::Retry => !pod.is_refunded(),
+        StampKind::GiveUp => pod.owner.job().is_some_and(|job| Account::of(job).is_stopped()),
+    }
+}
+
+/// Whether the pod's Job counts it as failed by now.
+pub fn is_counted(pod: &WatchedPod) -> bool {
+    let evidence = pod.evidence();
+    pod.owner.job().is_some() && (evidence.is_abandoned || evidence.pod.status.phase == "Failed")
+}
+
+/// Whether the Job can still be kept from acting on the pod's failure as it would alone.
+pub fn is_fresh(pod: &WatchedPod) -> bool {
+    let evidence = pod.evidence();
+    let conditions = StampKind::ALL.map(|kind| evidence.pod.status.condition(kind.condition(), "True"));
+    let stamped = conditions.into_iter().flatten().find_map(|stamp| stamp.last_transition_time);
+    let counted = stamped.or(evidence.deletion_time().filter(|_| evidence.is_abandoned));
+    elapsed(counted.unwrap_or_else(|| evidence.finish_time()), evidence.now) < JOB_MOVES_ON_AFTER
+}
+
+/// The entry that pays for a free retry. `attempt` is the pod's, as it was decided on `history`.
+pub fn refund(pod: &WatchedPod, attempt: &Attempt, history: &History) -> Entry {
+    let is_of_the_system_budget =
+        |attempt: &Attempt| attempt.answer.failure.as_ref().is_some_and(|failure| failure.charged == Budget::System);
+    let budget = attempt.answer.system_budget.limit.filter(|_| is_of_the_system_budget(attempt));
+    // One account serves all the indexes, each of which has a budget, and the free retries that other budgets pay for.
+    let indexes = pod.owner.job().filter(|job| job.is_indexed()).and_then(|job| job.spec.completions).unwrap_or(1);
+    let others = history.failures().filter(|other| other.is_a_free_retry() && !is_of_the_system_budget(other)).count();
+    let most = budget.map_or(usize::MAX, |budget| budget.saturating_mul(indexes) as usize + others);
+    Entry::Refund { pod: pod.tag(), most }
+}
+
+/// For a pod that was paid for, and then succeeded or was removed: the entry that takes that back.
+pub fn unused_refund(pod: &WatchedPod) -> Option<Entry> {
+    if !pod.is_refunded() {
+        return None;
+    }
+    if pod.was_removed() {
+        return Some(Entry::Revoke(pod.tag()));
+    }
+    let has_succeeded = pod.state() == PodState::Ended && pod.finding().is_none();
+    // It may have exited 0 just as its Job counted it.
+    let is_in_doubt = pod.tracking == Tracking::Succeeded && pod.is_deleted();
+    has_succeeded.then(|| if is_in_doubt { Entry::RevokeIfSpare(pod.tag()) } else { Entry::Revoke(pod.tag()) })
+}
+
+/// Makes the pod's report that of the verdict, if its engine has acted on it. Otherwise that was only advice.
+pub fn deliver(pod: &mut WatchedPod, stamp: Stamp) {
+    let is_obeyed = match channel(pod, stamp.kind) {
+        Some(Channel::Stamp) => pod.observed.report.stamp.is_some(),
+        Some(Channel::BackoffLimit) => is_in_the_account(pod, stamp.kind),
+        None => false,
+    };
+    let report = &mut pod.observed.report;
+    report.delivery = if is_obeyed { Delivery::Stamped } else { Delivery::Advice };
+    report.stamp = Some(stamp);
+}
+
+/// Whether earlier attempts may bear on the verdict for a pod that has just appeared.
+pub fn may_have_a_past(pod: &WatchedPod) -> bool {
+    match pod.owner.job() {
+        _ if pod.identity.behaviour.reads_stamps => pod.identity.attempt != Some(0),
+        // A Job does not count the failures that its rules ignore.
+        Some(job) => job.failures() > 0 || job.spec.pod_failure_policy.is_some(),
+        None => false,
+    }
+}
+
+/// Such a pod is recorded with its verdict, and so not before the write on which its engine acts.
+pub fn awaits_its_stamp(pod: &WatchedPod, stamping: Stamping) -> bool {
+    let evidence = pod.evidence();
+    let is_done = evidence.pod.status.is_terminal() || evidence.pod_is_gone || evidence.is_abandoned;
+    stamping.is_on && !is_done && pod.identity.gang.is_none() && obeys(pod)
 }
 
 /// Whether retryd itself is to mark the pod Failed. `enforces` is false in observe mode.
-pub fn must_be_ended(observed: &ObservedReport, identity: &Identity, stamping: Stamping, enforces: bool) -> bool {
-    if !awaits_its_stamp(observed, identity, stamping) {
+pub fn must_be_ended(pod: &WatchedPod, stamping: Stamping, enforces: bool) -> bool {
+    if !awaits_its_stamp(pod, stamping) || !may_be_stamped(&pod.observed) {
         return false;
     }
-    let evidence = &observed.report.evidence;
-    if let Some(due) = evidence.pod.metadata.deletion_timestamp {
-        // In any mode, since it is retryd's rules that make the engine wait.
-        return identity.behaviour.waits_for_the_phase && due <= evidence.now && evidence.host_is_dead();
+    let evidence = pod.evidence();
+    // It may still be running there, and without retryd nothing would start beside it.
+    if evidence.host_is_dead() && marked_rerun(pod.metadata()) != Some(Rerun::Always) {
+        return false;
     }
-    match state_of(observed) {
-        PodState::Stranded(_) if identity.behaviour.waits_for_the_phase => is_obeyed(observed, identity),
+    if let Some(due) = pod.metadata().deletion_timestamp {
+        return enforces && pod.owner.job().is_some() && due <= evidence.now && evidence.host_is_dead();
+    }
+    match pod.state() {
+        // In any mode, since it is retryd that keeps the pod waiting.
+        PodState::Stranded(_) if pod.owner.job().is_some() => channel(pod, StampKind::FreeRetry).is_some(),
         PodState::Stuck(_) | PodState::Stranded(_) => enforces && stamping.ends_stuck_pods,
         PodState::Ended | PodState::Running { .. } => false,
     }
+}
+
+/// A pod that the cluster holds up may yet run, so it is not ended at its owner's charge. One that is being deleted won't.
+pub fn is_worth_ending(pod: &WatchedPod, stamp: &Stamp) -> bool {
+    let is_the_systems = pod.finding().is_some_and(|finding| finding.fault == Fault::System);
+    let is_charged = stamp.kind == StampKind::Retry || channel(pod, stamp.kind).is_none();
+    pod.is_deleted() || !(is_the_systems && is_charged)
+}
+
+/// The pod as it will be once a deletion that is being reviewed has been made.
+pub fn as_deleted(mut pod: Pod, now: Timestamp) -> Pod {
+    if pod.metadata.deletion_timestamp.is_none() {
+        const GRACE_SECONDS: u64 = 30;
+        pod.metadata.deletion_timestamp = Some(after(now, Duration::from_secs(GRACE_SECONDS)));
+        pod.metadata.deletion_grace_period_seconds = GRACE_SECONDS as i64;
+    }
+    pod
+}
+
+/// With the condition that an eviction sets, for which there is no review of the status.
+pub fn as_evicted(mut pod: Pod, now: Timestamp) -> Pod {
+    pod.status.conditions.push(Condition {
+        r#type: "DisruptionTarget".into(),
+        status: "True".into(),
+        reason: "EvictionByEvictionAPI".into(),
+        message: "Eviction API: evicting".into(),
+        last_transition_time: Some(now),
+    });
+    pod
 }
 
 /// Adds the stamp to a pod's JSON, and the marker to its message if its engine reads one. It changes nothing twice.
@@ -91,17 +192,15 @@ pub fn write(pod: &mut Value, stamp: &Stamp, observed: &ObservedReport) {
     if items(&pod["status"]["conditions"]).iter().all(|condition| condition["type"] != stamp.kind.condition()) {
         list_mut(pod, &["status", "conditions"]).push(stamp.to_condition(evidence.now));
     }
-    if let Reading::Failed(finding) = &observed.reading {
+    if let Some(finding) = &observed.observation.finding {
         engines::add_to_stamp(pod, evidence, finding, stamp.kind);
     }
 }
 
 /// A strategic merge patch for this very version of the pod: one that has started or ended since must stay as it is.
-pub fn ending(observed: &ObservedReport, stamp: Option<&Stamp>) -> Value {
+pub fn ending(observed: &ObservedReport, stamp: &Stamp) -> Value {
     let pod = &observed.report.evidence.pod.metadata;
     let mut patch = json!({"metadata": {"resourceVersion": pod.resource_version}, "status": {"phase": "Failed"}});
-    if let Some(stamp) = stamp {
-        write(&mut patch, stamp, observed);
-    }
+    write(&mut patch, stamp, observed);
     patch
 }

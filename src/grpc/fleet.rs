@@ -3,6 +3,7 @@
 use tonic::{Request, Response, Status};
 
 use super::Api;
+use super::memory::{INVENTORY_MEMORY, REQUEST_MEMORY};
 use super::scope::{grant_of, open};
 use crate::convert::requests::{self, Page};
 use crate::convert::{self, objects, reports, responses};
@@ -10,7 +11,6 @@ use crate::domain::fleet::Enforcement;
 use crate::domain::{Invalid, NodeKey};
 use crate::proto::fleet_service_server::FleetService;
 use crate::proto::*;
-use crate::service::block_in_place;
 
 #[tonic::async_trait]
 impl FleetService for Api {
@@ -21,8 +21,8 @@ impl FleetService for Api {
         let PutInventoryRequest { cluster, inventory } = open(request)?;
         let sent =
             inventory.ok_or_else(|| Invalid::new("inventory", "is absent", "send one, empty if the cluster is"))?;
-        let inventory = block_in_place(|| objects::inventory(&sent))?;
-        let usage = block_in_place(|| objects::usage(&sent))?;
+        let read = |allowance: &_| Ok((objects::inventory(&sent, allowance)?, objects::usage(&sent, allowance)?));
+        let ((inventory, usage), _place) = self.memory.parse_in_turn(INVENTORY_MEMORY, read).await?;
         // The message can be hundreds of megabytes.
         drop(sent);
         let contents = inventory.contents();
@@ -31,8 +31,8 @@ impl FleetService for Api {
             pools: contents.pools.len() as i32,
             volumes: contents.volumes.len() as i32,
         };
-        self.0.put_inventory(&cluster, inventory).await?;
-        self.0.put_usage(&cluster, usage).await?;
+        self.service.put_inventory(&cluster, inventory, self.service.now()).await?;
+        self.service.put_usage(&cluster, usage).await?;
         Ok(Response::new(counts))
     }
 
@@ -40,13 +40,13 @@ impl FleetService for Api {
         let request = open(request)?;
         let page = Page::new(request.page_size, &request.page_token)?;
         let mut hosts = self
-            .0
+            .service
             .hosts(&request.cluster, request.marked_only, &String::from_utf8_lossy(&page.after), page.limit())
             .await?;
         let next_page_token = page.finish(&mut hosts, |host| host.name.clone().into());
         Ok(Response::new(ListHostsResponse {
             hosts: hosts.into_iter().map(responses::host).collect(),
-            quarantine_off: self.0.settings.enforcement == Enforcement::Off,
+            quarantine_off: self.service.settings.enforcement == Enforcement::Off,
             next_page_token,
         }))
     }
@@ -61,7 +61,7 @@ impl FleetService for Api {
         if term.is_some_and(|term| term.is_zero()) {
             return Err(Invalid::new("duration", "is zero", "give a length, or leave it out for no end").into());
         }
-        let status = self.0.quarantine(&cluster, &host, &actor, &reason, term).await?;
+        let status = self.service.quarantine(&cluster, &host, &actor, &reason, term).await?;
         tracing::info!(cluster, host, actor, "an operator quarantined a host");
         Ok(Response::new(QuarantineHostResponse { host: Some(responses::host(status)) }))
     }
@@ -72,7 +72,7 @@ impl FleetService for Api {
     ) -> Result<Response<ReleaseHostResponse>, Status> {
         let actor = grant_of(&request)?.name.clone();
         let ReleaseHostRequest { cluster, host } = open(request)?;
-        let released = self.0.release(&cluster, &host).await?;
+        let released = self.service.release(&cluster, &host).await?;
         if released {
             tracing::info!(cluster, host, actor, "an operator released a host");
         }
@@ -80,10 +80,10 @@ impl FleetService for Api {
     }
 
     async fn get_report(&self, request: Request<GetReportRequest>) -> Result<Response<GetReportResponse>, Status> {
-        let (main, baseline) = requests::scopes(open(request)?, self.0.now())?;
+        let (main, baseline) = requests::scopes(open(request)?, self.service.now())?;
         let report = async |scope| {
-            let summary = self.0.summary(scope).await?;
-            let messages = self.0.unrecognised_messages(&summary).await?;
+            let summary = self.service.summary(scope).await?;
+            let messages = self.service.unrecognised_messages(&summary).await?;
             Ok::<_, Status>(reports::report(summary, messages))
         };
         let mut response = GetReportResponse { report: Some(report(main).await?), baseline: None };
@@ -99,8 +99,8 @@ impl FleetService for Api {
     ) -> Result<Response<ListAttemptsResponse>, Status> {
         let request = open(request)?;
         let page = Page::new(request.page_size, &request.page_token)?;
-        let filter = requests::attempt_filter(request, self.0.now())?;
-        let found = self.0.list_attempts(&filter, page.position()?, page.size).await?;
+        let filter = requests::attempt_filter(request, self.service.now())?;
+        let found = self.service.list_attempts(&filter, page.position()?, page.size).await?;
         Ok(Response::new(ListAttemptsResponse {
             attempts: found.attempts.into_iter().map(responses::listed_attempt).collect(),
             next_page_token: Page::token_at(found.next),
@@ -113,8 +113,9 @@ impl FleetService for Api {
     ) -> Result<Response<ReplayPoliciesResponse>, Status> {
         let request = open(request)?;
         let page = Page::new(request.page_size, &request.page_token)?;
-        let (catalog, scope) = block_in_place(|| requests::replay(request, self.0.now()))?;
-        Ok(Response::new(responses::replay(self.0.replay(&catalog, scope, page.position()?, page.size).await?)))
+        let read = |allowance: &_| requests::replay(request, self.service.now(), allowance);
+        let ((catalog, scope), _place) = self.memory.parse_in_turn(REQUEST_MEMORY, read).await?;
+        Ok(Response::new(responses::replay(self.service.replay(&catalog, scope, page.position()?, page.size).await?)))
     }
 
     async fn reset_budget(
@@ -124,7 +125,7 @@ impl FleetService for Api {
         let actor = grant_of(&request)?.name.clone();
         let ResetBudgetRequest { cluster, namespace, workflow, node, reason } = open(request)?;
         let key = NodeKey { cluster, namespace, workflow, node };
-        let last = self.0.reset_budgets(&key, &actor, &reason).await?;
+        let last = self.service.reset_budgets(&key, &actor, &reason).await?;
         tracing::info!(
             namespace = key.namespace,
             workflow = key.workflow,
@@ -152,8 +153,10 @@ impl FleetService for Api {
     ) -> Result<Response<ListWorkflowsResponse>, Status> {
         let request = open(request)?;
         let page = Page::new(request.page_size, &request.page_token)?;
-        let mut workflows =
-            self.0.workflows(&request.cluster, &request.namespace, &request.search, &page.after, page.limit()).await?;
+        let mut workflows = self
+            .service
+            .workflows(&request.cluster, &request.namespace, &request.search, &page.after, page.limit())
+            .await?;
         let next_page_token = page.finish(&mut workflows, |workflow| workflow.id.clone());
         Ok(Response::new(ListWorkflowsResponse {
             workflows: workflows.into_iter().map(responses::workflow).collect(),
@@ -165,7 +168,7 @@ impl FleetService for Api {
         let ListNodesRequest { cluster, namespace, workflow, page_size, page_token } = open(request)?;
         let page = Page::new(page_size, &page_token)?;
         let mut nodes = self
-            .0
+            .service
             .nodes(&NodeKey { cluster, namespace, workflow, node: String::new() }, &page.after, page.limit())
             .await?;
         let next_page_token = page.finish(&mut nodes, |node| node.id.clone());
@@ -181,7 +184,8 @@ impl FleetService for Api {
         request: Request<DeleteWorkflowRequest>,
     ) -> Result<Response<DeleteWorkflowResponse>, Status> {
         let DeleteWorkflowRequest { cluster, namespace, workflow } = open(request)?;
-        let deleted = self.0.delete_workflow(&NodeKey { cluster, namespace, workflow, node: String::new() }).await?;
+        let deleted =
+            self.service.delete_workflow(&NodeKey { cluster, namespace, workflow, node: String::new() }).await?;
         Ok(Response::new(DeleteWorkflowResponse { deleted }))
     }
 }

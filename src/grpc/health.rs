@@ -1,4 +1,4 @@
-//! gRPC health, which follows the database.
+//! gRPC health, which follows the database, and waits for the watcher.
 
 use std::time::Duration;
 
@@ -13,16 +13,18 @@ use crate::service::Service;
 const READINESS: [&str; 3] = ["", retry_service_server::SERVICE_NAME, fleet_service_server::SERVICE_NAME];
 /// Serving as long as the process is: restarting it would not bring the database back.
 const LIVENESS: &str = "liveness";
+/// Serving once the cluster is listed. Failures are reviewed from memory, so they should arrive while the database is down.
+const WATCHER: &str = "watcher";
 const PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Health(HealthReporter);
 
 impl Health {
-    pub async fn serving() -> Self {
+    pub async fn new(is_ready: bool) -> Self {
         let health = Self(HealthReporter::new());
         health.0.set_service_status(LIVENESS, ServingStatus::Serving).await;
-        health.set_ready(true).await;
+        health.set_ready(is_ready).await;
         health
     }
 
@@ -31,7 +33,13 @@ impl Health {
     }
 
     /// Returns only if the store has lost a writer, which the process should not outlive.
-    pub async fn follow(&self, service: &Service) {
+    pub async fn follow(&self, service: &Service, is_loaded: impl Fn() -> bool) {
+        // A replica that took reviews before it had listed the cluster would let failures through unpaid.
+        while !is_loaded() {
+            service.metrics.database_up.set(service.check_store().await.is_ok().into());
+            tokio::time::sleep(PERIOD / 5).await;
+        }
+        self.set_ready(true).await;
         let mut was_up = true;
         while service.can_write() {
             let outcome = service.check_store().await;
@@ -39,7 +47,7 @@ impl Health {
             service.metrics.database_up.set(is_up.into());
             if is_up != was_up {
                 was_up = is_up;
-                self.set_ready(is_up).await;
+                self.set(&READINESS, is_up).await;
                 match outcome {
                     Ok(()) => tracing::info!("the database is back"),
                     Err(error) => tracing::error!(%error, "not serving"),
@@ -50,16 +58,20 @@ impl Health {
     }
 
     pub async fn set_ready(&self, is_ready: bool) {
-        for name in READINESS {
-            self.0
-                .set_service_status(name, if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing })
-                .await;
+        self.set(&READINESS, is_ready).await;
+        self.set(&[WATCHER], is_ready).await;
+    }
+
+    async fn set(&self, names: &[&str], is_serving: bool) {
+        let status = if is_serving { ServingStatus::Serving } else { ServingStatus::NotServing };
+        for name in names {
+            self.0.set_service_status(name, status).await;
         }
     }
 
     /// Ends the Watch streams, which would otherwise hold their connections open through a drain.
     pub async fn end_watches(&mut self) {
-        for name in READINESS.into_iter().chain([LIVENESS]) {
+        for name in READINESS.into_iter().chain([WATCHER, LIVENESS]) {
             self.0.clear_service_status(name).await;
         }
         self.0.set_service_status(LIVENESS, ServingStatus::Serving).await;

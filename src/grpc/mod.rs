@@ -3,6 +3,7 @@
 mod fleet;
 mod gate;
 mod health;
+mod memory;
 mod retry;
 mod scope;
 mod status;
@@ -20,6 +21,7 @@ use tower::util::BoxCloneService;
 pub use health::Health;
 
 use self::gate::Gate;
+use self::memory::Memory;
 use crate::access::Access;
 use crate::proto::fleet_service_server::{self, FleetServiceServer};
 use crate::proto::retry_service_server::{self, RetryServiceServer};
@@ -28,7 +30,11 @@ use crate::service::Service;
 /// What a listener serves.
 pub type Handler = BoxCloneService<Request<Body>, Response<Body>, Infallible>;
 
-struct Api(Arc<Service>);
+#[derive(Clone)]
+struct Api {
+    service: Arc<Service>,
+    memory: Arc<Memory>,
+}
 
 struct Services {
     gate: Gate,
@@ -46,11 +52,12 @@ pub fn handler(service: &Arc<Service>, access: Access, max_calls: usize, health:
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let open = Routes::new(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
+    let api = Api { service: Arc::clone(service), memory: Arc::default() };
     let services = Arc::new(Services {
         gate: Gate::new(access, max_calls, Arc::clone(&service.metrics)),
         // The gate holds each method to its own limit.
-        retry: RetryServiceServer::new(Api(Arc::clone(service))).max_decoding_message_size(upload::GANG_BYTES),
-        fleet: FleetServiceServer::new(Api(Arc::clone(service))).max_decoding_message_size(upload::INVENTORY_BYTES),
+        retry: RetryServiceServer::new(api.clone()).max_decoding_message_size(upload::GANG_BYTES),
+        fleet: FleetServiceServer::new(api).max_decoding_message_size(upload::INVENTORY_BYTES),
         open: health.add_to(open).prepare(),
     });
     Ok(Handler::new(tower::service_fn(move |request| Arc::clone(&services).answer(request))))

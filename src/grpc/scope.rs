@@ -19,8 +19,8 @@ pub(super) fn open<T: Scoped>(request: Request<T>) -> Result<T, Status> {
     Ok(request.into_inner())
 }
 
-pub(super) fn grant_of<T>(request: &Request<T>) -> Result<&Grant, Denied> {
-    request.extensions().get::<Arc<Grant>>().map(Arc::as_ref).ok_or(Denied::Unknown)
+pub(super) fn grant_of<T>(request: &Request<T>) -> Result<Arc<Grant>, Denied> {
+    request.extensions().get::<Arc<Grant>>().cloned().ok_or(Denied::Unknown)
 }
 
 macro_rules! scopes {
@@ -40,6 +40,7 @@ scopes! {
         => |request| Reach::One(&request.namespace);
     GetReportRequest, ListWorkflowsRequest, ListAttemptsRequest, ReplayPoliciesRequest
         => |request| Reach::of_filter(&request.namespace);
+    // The handlers of both placements also check the namespace of the pod's claims.
     ExplainPlacementRequest => |_| Reach::None;
     // The evidence against a host names other namespaces' workflows.
     PutInventoryRequest, ListHostsRequest, QuarantineHostRequest, ReleaseHostRequest => |_| Reach::All;

@@ -21,8 +21,8 @@ pub(super) const ORDINARY_BYTES: usize = 8 * MIB;
 pub(super) const INLINE_INVENTORY_BYTES: usize = 32 * MIB;
 /// 4,096 pods with their Nodes, at 16 KiB a pair.
 pub(super) const GANG_BYTES: usize = 64 * MIB;
-/// 15,000 Nodes as kubectl prints them, at up to 35 KB each.
-pub(super) const INVENTORY_BYTES: usize = 512 * MIB;
+/// 15,000 Nodes at 17 KB each. The message is in memory beside what is parsed of it.
+pub(super) const INVENTORY_BYTES: usize = 256 * MIB;
 /// Nearly every verdict's request is smaller. Larger uploads cannot crowd these out.
 const SMALL_BYTES: usize = 128 << 10;
 /// A flag, and the message's length as four bytes.

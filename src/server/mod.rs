@@ -37,6 +37,7 @@ pub struct Server {
     pub grpc_address: SocketAddr,
     pub http_address: Option<SocketAddr>,
     health: Health,
+    watcher: Option<Arc<Watcher>>,
     stop: CancellationToken,
     listeners: JoinSet<anyhow::Result<()>>,
     /// Each runs for ever; one that ends yields its name, and ends the process.
@@ -71,13 +72,16 @@ impl Server {
             max_node_conditions: config.max_node_conditions,
             stamping: Stamping { is_on: config.stamp_verdicts, ends_stuck_pods: config.end_stuck_pods },
         };
+        let mut background = JoinSet::new();
         let mut watcher = None;
         if config.watch {
-            let client = cluster::connect().await?;
-            watcher = Some(Arc::new(Watcher::new(Arc::clone(&service), client, in_cluster.clone())));
+            let (started, mut tasks) =
+                Watcher::start(Arc::clone(&service), cluster::connect().await?, in_cluster.clone());
+            background.spawn(async move { tasks.join_next().await }.map(|_| "watcher"));
+            watcher = Some(Arc::new(started));
         }
 
-        let health = Health::serving().await;
+        let health = Health::new(watcher.is_none()).await;
         let stop = CancellationToken::new();
         let mut listeners = JoinSet::new();
         let mut serve = |flag: &str, address: SocketAddr, routes: Handler, tls| {
@@ -106,21 +110,18 @@ impl Server {
             tls,
         )?;
 
-        let mut background = JoinSet::new();
         let weigher = Arc::clone(&service);
         let expirer = Arc::clone(&service);
         background.spawn(async move { weigher.weigh_evidence().await }.map(|()| "weighing of evidence"));
         background.spawn(async move { expirer.expire().await }.map(|()| "retention"));
         let indexer = Arc::clone(&service);
         background.spawn(async move { indexer.keep_the_index().await }.map(|()| "indexer"));
-        if let Some(watcher) = watcher {
-            background.spawn(watcher.run().map(|()| "watcher"));
-        }
         Ok(Self {
             service,
             grpc_address,
             http_address,
             health,
+            watcher,
             stop,
             listeners,
             background,
@@ -131,9 +132,10 @@ impl Server {
 
     /// Serves until `shutdown`, then turns health off, drains and returns.
     pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let is_loaded = || self.watcher.as_ref().is_none_or(|watcher| watcher.is_loaded());
         tokio::select! {
             () = shutdown => {}
-            () = self.health.follow(&self.service) => return Err(anyhow!("the store's writer has stopped")),
+            () = self.health.follow(&self.service, is_loaded) => return Err(anyhow!("the store's writer has stopped")),
             Some(ended) = self.background.join_next() => return Err(anyhow!("the {} has stopped", ended?)),
             Some(ended) = self.listeners.join_next() => return ended?.and(Err(anyhow!("a listener has stopped"))),
         }

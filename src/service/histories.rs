@@ -71,6 +71,11 @@ impl Turn<'_> {
         &self.log.history
     }
 
+    /// When the last record was stored. The next one is written only if that record is still there.
+    pub(super) fn last_stored_at(&self) -> Timestamp {
+        self.log.last_stored_at
+    }
+
     /// Reads what was added since. What it has read stays, even if the caller gives up halfway.
     pub(super) async fn catch_up(&mut self, store: &Store) -> Result<(), StoreError> {
         let last_seq = self.log.history.next_seq().checked_sub(1);

@@ -172,7 +172,7 @@ mod tests {
     #[tokio::test(flavor = "multi_thread")]
     async fn of_two_replicas_that_race_for_the_last_place_under_the_cap_one_wins() {
         let fixture = Fixture::new().await;
-        let other = fixture.another_replica().await;
+        let other = fixture.another_replica().await.service;
         let both_have_read = std::sync::Arc::new((Barrier::new(2), AtomicUsize::new(0)));
         let convict = |service: std::sync::Arc<Service>, host: &'static str| {
             let race = std::sync::Arc::clone(&both_have_read);

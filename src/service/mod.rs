@@ -8,6 +8,7 @@ mod hosts;
 mod live;
 mod placing;
 mod policies;
+mod recording;
 mod replaying;
 mod reporting;
 mod retention;
@@ -21,11 +22,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use admitting::ArrivingPod;
+pub use admitting::{ArrivingPod, EarlierPods};
 pub use hosts::HostStatus;
 pub use live::LiveCluster;
 pub use placing::NextPod;
 pub use policies::Policies;
+pub use recording::Recorded;
 pub use replaying::ReplayPage;
 pub use reporting::Summary;
 

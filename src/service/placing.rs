@@ -32,6 +32,8 @@ pub struct NextPod {
     pub key: NodeKey,
     pub template: Option<Value>,
     pub policy: Arc<Policy>,
+    /// Set if the pod has claims, of which the answer tells.
+    pub namespace_of_claims: Option<String>,
     pub tried_hosts: Vec<String>,
     pub gang_size: Option<u64>,
     /// Instead of the stored one.
@@ -63,7 +65,7 @@ impl Known<'_> {
 
 impl Service {
     pub async fn place(&self, next: &NextPod) -> Result<Rewrite, Error> {
-        let NextPod { key, template, policy, tried_hosts, gang_size, inventory } = next;
+        let NextPod { key, template, policy, tried_hosts, gang_size, inventory, .. } = next;
         check_length("tried_hosts", tried_hosts.len(), MAX_TRIED_HOSTS)?;
         let inputs = self.placement_inputs(key).await?;
         // A request with an inventory of its own must not hold up the watcher.
@@ -148,11 +150,14 @@ impl Service {
         Ok(block_in_place(|| explain(pod, inventory)))
     }
 
-    pub async fn put_inventory(&self, cluster: &str, inventory: Inventory) -> Result<(), Error> {
+    /// `as_of` is when the inventory was known to be current. Returns false if a later one is stored, which then stays.
+    pub async fn put_inventory(&self, cluster: &str, inventory: Inventory, as_of: Timestamp) -> Result<bool, Error> {
         check_name("cluster", cluster)?;
-        let version = self.store.put_inventory(cluster, inventory.contents(), self.now()).await?;
+        let Some(version) = self.store.put_inventory(cluster, inventory.contents(), as_of).await? else {
+            return Ok(false);
+        };
         self.clusters.remember(cluster, version, Arc::new(inventory));
-        Ok(())
+        Ok(true)
     }
 
     /// For the pods and limits that a caller sent with an inventory.

@@ -14,20 +14,30 @@ use crate::domain::settings::Field;
 use crate::domain::signatures::{HostSignals, Signatures};
 use crate::sync::lock;
 
-/// Policies plus their rules, which hold the compiled patterns.
-const MAX_COMPILED: usize = 512;
+const MAX_CACHED_BYTES: usize = 24 << 20;
+/// Besides its patterns, a policy takes about this, and a multiple of its length.
+const POLICY_BYTES: usize = 4 << 10;
+const BYTES_PER_ENCODED_BYTE: usize = 16;
 
 /// One version of the policy file. A reload replaces it, and its cache with it.
 #[derive(Debug, Default)]
 pub struct Policies {
     catalog: Catalog,
-    compiled: Mutex<HashMap<Id, Arc<Policy>>>,
+    cache: Mutex<Cache>,
+    /// One at a time, since each can take tens of megabytes.
+    compiling: Mutex<()>,
+}
+
+#[derive(Debug, Default)]
+struct Cache {
+    policies: HashMap<Id, Arc<Policy>>,
+    bytes: usize,
 }
 
 impl Policies {
     pub fn new(catalog: Catalog) -> Self {
         Signatures::prepare();
-        Self { catalog, compiled: Mutex::default() }
+        Self { catalog, ..Self::default() }
     }
 
     pub fn host_signals(&self) -> &HostSignals {
@@ -62,17 +72,28 @@ impl Policies {
     ) -> Result<Arc<Policy>, Invalid> {
         let warning = base.warnings.last().map_or("", |warning| &warning.problem);
         let id = digest(&[base.name.as_bytes(), warning.as_bytes(), namespace.as_bytes(), encoded]);
-        if let Some(policy) = lock(&self.compiled).get(&id) {
-            return Ok(Arc::clone(policy));
+        let cached = || lock(&self.cache).policies.get(&id).cloned();
+        let compile = || {
+            let _turn = lock(&self.compiling);
+            if let Some(policy) = cached() {
+                return Ok(policy);
+            }
+            let policy = self.catalog.resolve(base, namespace, &Field { value: &read()?, path: "policy".into() })?;
+            let bytes = POLICY_BYTES + BYTES_PER_ENCODED_BYTE * encoded.len() + policy.pattern_bytes();
+            lock(&self.cache).add(id, Arc::clone(&policy), bytes);
+            Ok(policy)
+        };
+        cached().map_or_else(|| block_in_place(compile), Ok)
+    }
+}
+
+impl Cache {
+    fn add(&mut self, id: Id, policy: Arc<Policy>, bytes: usize) {
+        if self.bytes + bytes > MAX_CACHED_BYTES {
+            *self = Self::default();
         }
-        let resolve = || self.catalog.resolve(base, namespace, &Field { value: &read()?, path: "policy".into() });
-        let policy = block_in_place(resolve)?;
-        let mut compiled = lock(&self.compiled);
-        if compiled.values().map(|policy| 1 + policy.rules.len()).sum::<usize>() >= MAX_COMPILED {
-            compiled.clear();
-        }
-        compiled.insert(id, Arc::clone(&policy));
-        Ok(policy)
+        self.policies.insert(id, policy);
+        self.bytes += bytes;
     }
 }
 

@@ -52,16 +52,11 @@ impl Service {
     pub async fn dry_run(&self, mut report: Box<AttemptReport>) -> Result<Decision, Error> {
         self.add_room(&mut report).await?;
         let observed = Box::new(self.observe(*report));
-        self.preview(&observed).await
-    }
-
-    /// Stores nothing.
-    pub async fn preview(&self, observed: &ObservedReport) -> Result<Decision, Error> {
         observed.report.validate()?;
         let decided = async {
             let mut turn = self.histories.turn(&observed.report.key).await;
             self.read_history(&mut turn, &observed.report).await?;
-            Ok(decide(observed, turn.history(), Bucket::default()))
+            Ok(decide(&observed, turn.history(), Bucket::default()))
         };
         timeout(DEADLINE, decided).await.map_err(StoreError::from)?
     }
@@ -93,7 +88,7 @@ impl Service {
                 let now = self.now();
                 let last = turn.history().with_fresh_budgets(actor, reason, now)?;
                 let is_a_repeat = last.seq < turn.history().next_seq();
-                if is_a_repeat || self.store.append(key, &last, now).await? {
+                if is_a_repeat || self.store.append(key, &[last.clone().into()], turn.last_stored_at(), now).await? {
                     return Ok(last);
                 }
             }
@@ -135,10 +130,12 @@ impl Service {
             let report = Arc::clone(observed);
             let history = Arc::clone(turn.history());
             let decide_with = move |bucket| decide(&report, &history, bucket);
-            self.store.append_with_bucket(key, observed.bucket_id(), now, decide_with).await?
+            self.store.append_with_bucket(key, observed.bucket_id(), turn.last_stored_at(), now, decide_with).await?
         } else {
             let decision = decide(observed, turn.history(), Bucket::default());
-            let has_its_slot = !decision.must_store || self.store.append(key, &decision.attempt, now).await?;
+            let record = std::slice::from_ref(&decision.attempt);
+            let has_its_slot =
+                !decision.must_store || self.store.append(key, record, turn.last_stored_at(), now).await?;
             has_its_slot.then_some(decision)
         };
         if let Some(decision) = committed.as_ref().filter(|decision| decision.must_store) {
@@ -168,7 +165,7 @@ mod tests {
     #[tokio::test]
     async fn a_history_in_memory_does_not_outlive_its_workflow() {
         let fixture = Fixture::new().await;
-        let other = fixture.another_replica().await;
+        let other = fixture.another_replica().await.service;
         let pod = |number: usize, code| Box::new(report(exited(&format!("{number}/{code}"), "h1", code)));
         for number in 0..10 {
             fixture.service.should_retry(pod(number, 1)).await.unwrap();

@@ -1,5 +1,6 @@
 //! Reads and appends to one node's log, and reads the stream of all nodes' attempts that blame is weighed on.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -7,14 +8,14 @@ use jiff::Timestamp;
 
 use super::batch::{Append, AppendWithBucket, READ_LIMIT, Read};
 use super::category::kind_is;
-use super::row::{AttemptRow, RecordRow, SELECT_RECORDS, record_columns};
+use super::row::{AttemptRow, NextRow, RecordRow, SELECT_RECORDS, record_columns};
 use super::statement::Parameter::{Bytes, Integer};
 use super::statement::time_of;
 use super::{Store, StoreError, category};
 use crate::domain::NodeKey;
 use crate::domain::decide::Decision;
 use crate::domain::fleet::{FailedSample, Sample};
-use crate::domain::history::Attempt;
+use crate::domain::history::{Attempt, History};
 use crate::domain::key::{Id, digest};
 use crate::domain::throttle::Bucket;
 use crate::domain::time::before;
@@ -66,6 +67,21 @@ impl Store {
         parse(self.database.fetch(SELECT_RECORDS, &parameters).await?, LONG_READ_LIMIT)
     }
 
+    /// The whole log, on the readers' connections.
+    pub async fn scan_history(&self, key: &NodeKey) -> Result<History, StoreError> {
+        let mut history = History::default();
+        loop {
+            let from_seq = Integer(history.next_seq().into());
+            let parameters =
+                [Bytes(&key.workflow_id()), Bytes(&key.node_id()), from_seq, Integer(LONG_READ_LIMIT as i64)];
+            let (records, has_more) = parse(self.scan(SELECT_RECORDS, &parameters).await?, LONG_READ_LIMIT)?;
+            records.into_iter().for_each(|record| history.add(record.attempt.into()));
+            if !has_more {
+                return Ok(history);
+            }
+        }
+    }
+
     /// A page of the node's attempts as they stand: runs as they first appeared, then by attempt number.
     pub async fn attempts(&self, key: &NodeKey, skipped: u32, limit: usize) -> Result<Vec<Attempt>, StoreError> {
         let sql = concat!(
@@ -81,11 +97,21 @@ impl Store {
         self.scan::<RecordRow>(sql, &parameters).await?.iter().map(RecordRow::attempt).collect()
     }
 
-    /// Commits the record, unless another writer has taken its slot. Returns whether it did.
-    pub async fn append(&self, key: &NodeKey, attempt: &Attempt, now: Timestamp) -> Result<bool, StoreError> {
-        let row = AttemptRow::new(key, attempt, now)?;
+    /// Commits the node's next records, all or none, and returns whether it did. It does not if another writer has taken
+    /// their slots, or if the record before them, which was stored at `follows`, has been deleted.
+    pub async fn append(
+        &self,
+        key: &NodeKey,
+        records: &[Arc<Attempt>],
+        follows: Timestamp,
+        now: Timestamp,
+    ) -> Result<bool, StoreError> {
+        let Some((first, rest)) = records.split_first() else { return Ok(true) };
+        let first = NextRow { row: AttemptRow::new(key, first, now)?, follows };
+        let rest = rest.iter().map(|record| AttemptRow::new(key, record, now)).collect::<Result<_, _>>()?;
         let appenders = &self.batchers.appenders;
-        let is_written = appenders[usize::from(row.node_id[0]) % appenders.len()].submit(Append(row)).await?;
+        let appender = &appenders[usize::from(first.row.node_id[0]) % appenders.len()];
+        let is_written = appender.submit(Append { first, rest }).await?;
         self.has_stored.fetch_or(is_written, Ordering::Relaxed);
         Ok(is_written)
     }
@@ -96,10 +122,12 @@ impl Store {
         &self,
         key: &NodeKey,
         bucket_id: Id,
+        follows: Timestamp,
         now: Timestamp,
         decide: impl Fn(Bucket) -> Decision + Send + Sync + 'static,
     ) -> Result<Option<Decision>, StoreError> {
-        let request = AppendWithBucket { key: key.clone(), bucket_id, stored_at: now, decide: Box::new(decide) };
+        let request =
+            AppendWithBucket { key: key.clone(), bucket_id, follows, stored_at: now, decide: Box::new(decide) };
         let committed = self.batchers.bucket_appender.submit(request).await?;
         self.has_stored.fetch_or(committed.is_some(), Ordering::Relaxed);
         Ok(committed)

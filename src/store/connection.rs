@@ -3,7 +3,9 @@
 
 use std::fmt::Write;
 
-use sqlx::{AssertSqlSafe, Connection as _, SqliteConnection};
+use sqlx::error::BoxDynError;
+use sqlx::postgres::PgArguments;
+use sqlx::{Arguments, AssertSqlSafe, Connection as _, SqlSafeStr, SqliteConnection};
 
 use super::StoreError;
 use super::postgres::Session;
@@ -95,7 +97,7 @@ impl Connection {
 
     pub(super) async fn fetch<T: Row>(
         &mut self,
-        sql: &'static str,
+        sql: impl SqlSafeStr,
         parameters: &[Parameter<'_>],
         plan: Plan,
     ) -> Result<Vec<T>, StoreError> {
@@ -120,11 +122,7 @@ impl Connection {
         match (self, rows) {
             (_, []) => Ok(Vec::new()),
             (Self::Postgres(session), _) => {
-                let (sql, arguments) = match rows {
-                    // Setting up the arrays takes Postgres longer than one row does.
-                    [row] => (filled_in::<R>(template, "VALUES (", ")"), row.postgres_values()),
-                    _ => (filled_in::<R>(template, "SELECT * FROM unnest(", ")"), R::postgres_arrays(rows)),
-                };
+                let (sql, arguments) = for_postgres(template, rows);
                 let query = sqlx::query_as_with(AssertSqlSafe(sql), arguments.map_err(sqlx::Error::Encode)?);
                 Ok(query.persistent(plan == Plan::Kept).fetch_all(&mut session.connection).await?)
             }
@@ -141,6 +139,21 @@ impl Connection {
         }
     }
 
+    /// The same on Postgres alone, with a list of numbers for which `{extra}` stands.
+    pub(super) async fn with_rows_and<R: Columns, T: Row>(
+        &mut self,
+        template: &'static str,
+        rows: &[&R],
+        extra: Vec<i64>,
+    ) -> Result<Vec<T>, StoreError> {
+        let Self::Postgres(session) = self else { return Err(StoreError::Refused("this is for Postgres".into())) };
+        let (sql, arguments) = for_postgres(template, rows);
+        let sql = sql.replace("{extra}", &format!("${}", R::NAMES.len() + 1));
+        let mut arguments = arguments.map_err(sqlx::Error::Encode)?;
+        arguments.add(extra).map_err(sqlx::Error::Encode)?;
+        Ok(sqlx::query_as_with(AssertSqlSafe(sql), arguments).fetch_all(&mut session.connection).await?)
+    }
+
     pub(super) async fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
         let sql = match self {
             Self::Postgres(_) => "SELECT 1 WHERE to_regclass($1) IS NOT NULL",
@@ -154,6 +167,14 @@ impl Connection {
             Self::Postgres(session) => session.connection.close().await,
             Self::Sqlite(connection) => connection.close().await,
         };
+    }
+}
+
+fn for_postgres<R: Columns>(template: &str, rows: &[&R]) -> (String, Result<PgArguments, BoxDynError>) {
+    match rows {
+        // Setting up the arrays takes Postgres longer than one row does.
+        [row] => (filled_in::<R>(template, "VALUES (", ")"), row.postgres_values()),
+        _ => (filled_in::<R>(template, "SELECT * FROM unnest(", ")"), R::postgres_arrays(rows)),
     }
 }
 

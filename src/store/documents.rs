@@ -69,17 +69,28 @@ impl Store {
     }
 
     /// Returns its version, which depends on its content alone: replicas that see the same cluster only confirm it.
-    pub async fn put_inventory(&self, cluster: &str, contents: &Contents, now: Timestamp) -> Result<i64, StoreError> {
+    /// `None` if another inventory was confirmed later than `as_of`, as it is when this one's watch has stalled.
+    pub async fn put_inventory(
+        &self,
+        cluster: &str,
+        contents: &Contents,
+        as_of: Timestamp,
+    ) -> Result<Option<i64>, StoreError> {
         let copy = contents.clone();
         let (id, body) = off_thread(move || serde_json::to_vec(&copy).map(|body| (digest(&[&body]), body))).await?;
         let version = u128::from_be_bytes(id) as i64;
-        if !self.confirm_inventory(cluster, version, now).await? {
-            self.record_lives(cluster, contents, now).await?;
-            let sql = "INSERT INTO documents (cluster, kind, revision, confirmed_at, body) VALUES ($1, 'inventory', $2, $3, $4) \
-                ON CONFLICT (cluster, kind) DO UPDATE SET revision = excluded.revision, confirmed_at = excluded.confirmed_at, body = excluded.body";
-            self.database.fetch_slowly::<()>(sql, &[Text(cluster), Integer(version), now.into(), Bytes(&body)]).await?;
+        if self.confirm_inventory(cluster, version, as_of).await? {
+            return Ok(Some(version));
         }
-        Ok(version)
+        if self.revisions(cluster).await?.of::<Contents>().is_some_and(|stored| stored.confirmed_at > as_of) {
+            return Ok(None);
+        }
+        self.record_lives(cluster, contents, as_of).await?;
+        let sql = "INSERT INTO documents (cluster, kind, revision, confirmed_at, body) VALUES ($1, 'inventory', $2, $3, $4) \
+            ON CONFLICT (cluster, kind) DO UPDATE SET revision = excluded.revision, confirmed_at = excluded.confirmed_at, body = excluded.body \
+            WHERE documents.confirmed_at <= excluded.confirmed_at RETURNING revision";
+        let parameters = [Text(cluster), Integer(version), as_of.into(), Bytes(&body)];
+        Ok(self.database.fetch_slowly::<()>(sql, &parameters).await?.pop().map(|()| version))
     }
 
     /// An empty one only removes the last.
@@ -98,7 +109,8 @@ impl Store {
     }
 
     async fn confirm_inventory(&self, cluster: &str, version: i64, now: Timestamp) -> Result<bool, StoreError> {
-        let sql = "UPDATE documents SET confirmed_at = $3 WHERE cluster = $1 AND kind = 'inventory' AND revision = $2 RETURNING revision";
+        let sql = "UPDATE documents SET confirmed_at = CASE WHEN confirmed_at < $3 THEN $3 ELSE confirmed_at END \
+            WHERE cluster = $1 AND kind = 'inventory' AND revision = $2 RETURNING revision";
         Ok(!self.database.fetch::<()>(sql, &[Text(cluster), Integer(version), now.into()]).await?.is_empty())
     }
 
@@ -111,12 +123,14 @@ impl Store {
         now: Timestamp,
     ) -> Result<bool, StoreError> {
         let body = serde_json::to_vec(ledger).map_err(|error| StoreError::Unreadable(error.to_string()))?;
-        let sql = "INSERT INTO documents (cluster, kind, revision, confirmed_at, body) VALUES ($1, 'ledger', $2 + 1, $3, $4) \
+        // A replica may still hold a ledger that has expired, so a new one must not repeat its versions.
+        let next = if version == 0 { now.as_microsecond() } else { version + 1 };
+        let sql = "INSERT INTO documents (cluster, kind, revision, confirmed_at, body) VALUES ($1, 'ledger', $5, $3, $4) \
             ON CONFLICT (cluster, kind) DO UPDATE SET revision = excluded.revision, confirmed_at = excluded.confirmed_at, body = excluded.body \
             WHERE documents.revision = $2 RETURNING revision";
         Ok(!self
             .database
-            .fetch::<()>(sql, &[Text(cluster), Integer(version), now.into(), Bytes(&body)])
+            .fetch::<()>(sql, &[Text(cluster), Integer(version), now.into(), Bytes(&body), Integer(next)])
             .await?
             .is_empty())
     }

@@ -113,7 +113,7 @@ async fn copy_a_batch(connection: &mut Connection) -> Result<usize, StoreError> 
     if rows.is_empty() {
         connection.execute("DROP TABLE attempts_format1").await?;
     }
-    connection.insert(&rows.iter().collect::<Vec<_>>()).await?;
+    connection.insert_unchecked(rows.iter().collect()).await?;
     Ok(rows.len())
 }
 
@@ -222,6 +222,7 @@ fn split(facts: OldFacts, old: OldAnswer) -> (Observation, Answer) {
         user_budget: old.user_budget,
         system_budget: old.system_budget,
         prior: facts.prior,
+        places: None,
         moved: facts.moved,
         outgrown: None,
         reset: None,

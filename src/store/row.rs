@@ -37,6 +37,12 @@ columns! {
     }
 }
 
+/// A row that was decided on a history whose last record was stored at `follows`.
+pub(super) struct NextRow {
+    pub row: AttemptRow,
+    pub follows: Timestamp,
+}
+
 impl AttemptRow {
     pub(super) fn new(key: &NodeKey, attempt: &Attempt, stored_at: Timestamp) -> Result<Self, StoreError> {
         let observation = &attempt.observation;

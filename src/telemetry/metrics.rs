@@ -41,6 +41,7 @@ pub struct Metrics {
     pub attempts_expired: Counter,
     pub database_up: Gauge,
     pub index_is_behind: Gauge,
+    pub records_waiting: Gauge,
     hosts_marked: Gauge,
     pub hosts_held_back: Gauge,
 }
@@ -72,7 +73,12 @@ impl Default for Metrics {
                 Family::default(),
             ),
             admissions: add(all, "admissions", "Pods that the webhook admitted, by what it did", Family::default()),
-            stamp_reviews: add(all, "stamp_reviews", "Reviews of pod statuses and Jobs, by outcome", Family::default()),
+            stamp_reviews: add(
+                all,
+                "stamp_reviews",
+                "Reviews of pod statuses, deletions and Jobs, by outcome",
+                Family::default(),
+            ),
             watch_errors: add(all, "watch_errors", "Failed requests to the API server, by resource", Family::default()),
             files_refused: add(
                 all,
@@ -89,6 +95,12 @@ impl Default for Metrics {
             ),
             database_up: add(all, "database_up", "1 while the database can store a verdict", Gauge::default()),
             index_is_behind: add(all, "index_behind", "1 while the index for reports has a backlog", Gauge::default()),
+            records_waiting: add(
+                all,
+                "records_waiting",
+                "Attempts that the watcher has seen and not stored yet",
+                Gauge::default(),
+            ),
             marked_hosts: add(all, "host_state", "1 for each host that is suspect or quarantined", Family::default()),
             marked_labels: Mutex::default(),
             hosts_marked: add(all, "hosts_marked", "Hosts that are suspect or quarantined", Gauge::default()),

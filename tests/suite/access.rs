@@ -187,3 +187,21 @@ fn postgres_is_verified_over_tls_and_its_password_stays_out_of_the_log() {
     assert_contains!(refusals[1], "certificate");
     assert!(!(refusals.concat() + &server.log()).contains("hunter2"));
 }
+
+#[test]
+fn a_token_learns_nothing_of_another_namespaces_claims() {
+    let tokens = File::new(TOKENS);
+    let server = Server::new(&["--tokens", &tokens.path]);
+    bearing(&server, "operator").call("PutInventory", json!({"cluster": "prod", "inventory": hosts(&["h1"])}));
+    let mounting = template(json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "ledger"}}]}));
+    let team = bearing(&server, "team");
+    let step = json!({"namespace": "ml", "workflow": "flow", "node": "step"});
+    for (method, key) in [("ComputeRetryAffinity", step), ("ExplainPlacement", json!({}))] {
+        let request = |namespace: &str| {
+            let pod = with(mounting.clone(), json!({"metadata": {"namespace": namespace}}));
+            with(key.clone(), json!({"cluster": "prod", "pod": pod}))
+        };
+        team.call(method, request("ml"));
+        assert_contains!(team.refusal(method, request("finance"), Code::PermissionDenied), "finance");
+    }
+}

@@ -38,6 +38,30 @@ fn deep_nesting_and_long_lists_are_refused_by_name() {
 }
 
 #[test]
+fn what_would_take_too_much_memory_is_refused_before_it_is_parsed() {
+    let server = Server::new(&[]);
+    let empties = |count: usize| format!("[{}{{}}]", "{},".repeat(count - 1));
+    let pod = |containers| format!(r#"{{"spec": {{"containers": {}}}}}"#, empties(containers));
+    let statuses = format!(r#"{{"status": {{"containerStatuses": {}}}}}"#, empties(1000));
+    let rule = json!({"when": {"message": r"\pL{16}x"}, "action": "RULE_ACTION_RETRY"});
+    for (method, request, problem) in [
+        ("ShouldRetry", json!({"pod": pod(1), "events": [empties(900_000)]}), "events: has 900000"),
+        ("ShouldRetry", json!({"pod": pod(1), "events": [empties(2_000_000)]}), "over 1000000 items"),
+        ("ShouldRetry", json!({"pod": pod(40_000)}), "pod.spec.containers: has 40000"),
+        ("ShouldRetry", json!({"members": vec![json!({"pod": statuses}); 4096]}), "past 128 MiB"),
+        ("ComputeRetryAffinity", json!({"pod": pod(6_000_000)}), "pod: is over 8 MiB"),
+        ("ComputeRetryAffinity", json!({"pod": pod(2_000_000)}), "pod: holds over 50000 JSON objects"),
+        ("ComputeRetryAffinity", json!({"policy": {"rules": vec![json!({}); 30_000]}}), "rules: has too many entries"),
+        ("ComputeRetryAffinity", json!({"policy": {"rules": vec![&rule; 100]}}), "past 16 MiB in all"),
+    ] {
+        assert_contains!(server.refusal(method, server.step().request(request), Code::InvalidArgument), problem);
+    }
+    let policies: serde_json::Map<_, _> = (0..100).map(|n| (format!("p{n}"), json!({"rules": [&rule]}))).collect();
+    let replay = json!({"policy_file": json!({"policies": policies}).to_string()});
+    assert_contains!(server.refusal("ReplayPolicies", replay, Code::InvalidArgument), "past 16 MiB in all");
+}
+
+#[test]
 fn under_overload_calls_are_shed_and_health_still_answers() {
     let database = Database::sqlite();
     let server = Server::on(&database.url, &["--max-calls=4"]);

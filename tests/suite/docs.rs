@@ -15,7 +15,7 @@ fn read(path: impl AsRef<Path>) -> String {
 fn pages() -> Vec<PathBuf> {
     let docs = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|kind| kind == "md"))
-        .chain(["README.md".into(), "CONTRIBUTING.md".into()])
+        .chain(["README.md".into(), "CONTRIBUTING.md".into(), "CHANGELOG.md".into()])
         .collect()
 }
 

@@ -30,7 +30,7 @@ const DOMAIN_LAYERS: &[&[&str]] = &[
     &["policy", "gang"],
     &["report", "place", "saving"],
     &["decide", "fleet", "lint", "watch"],
-    &["stamping", "handover", "replay"],
+    &["stamping", "handover", "replay", "unrecorded"],
 ];
 
 /// A file of `src/` without its tests.
@@ -136,7 +136,7 @@ fn imports_point_one_way() {
 
 #[test]
 fn the_files_of_a_module_use_each_other_without_circles() {
-    for folder in ["store", "cli", "domain/observe", "domain/expression"] {
+    for folder in ["store", "cli", "cluster", "cluster/cache", "domain/observe", "domain/expression"] {
         let mut left = imports(folder);
         while let Some(leaf) = left.keys().find(|name| left[*name].iter().all(|used| !left.contains_key(used))) {
             left.remove(&leaf.clone());

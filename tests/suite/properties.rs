@@ -6,7 +6,7 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use retryd::internals::convert::objects;
+use retryd::internals::convert::{Allowance, objects};
 use retryd::internals::domain::decide::decide;
 use retryd::internals::domain::engines::{Identity, last_retry};
 use retryd::internals::domain::expression::{Dialect, Expression, Variables, pattern};
@@ -219,7 +219,7 @@ proptest! {
     fn quoted_text_matches_itself_and_any_pattern_is_read_or_refused(source in soup(r"\w¦\D¦\Q¦\p{¦\¦[¦]¦[:¦:]¦^¦-¦{¦}¦2¦,¦&&¦é¦(¦)")) {
         prop_assert!(pattern(&source).err().is_none_or(|refusal| refusal.at("field").problem.contains("pattern")));
         let quoted = format!(r"^\Q{source}\E$");
-        prop_assert!(source.contains(r"\E") || pattern(&quoted).unwrap().is_match(&source));
+        prop_assert!(source.contains(r"\E") || pattern(&quoted).unwrap().regex.is_match(&source));
     }
 
     #[test]
@@ -231,7 +231,7 @@ proptest! {
     #[test]
     fn any_bytes_as_a_struct_are_read_or_refused_by_field(bytes in vec(prop_oneof![select(&[0x0a, 0x12, 0x1a, 0x2a, 0x32, 0, 1, 2, 4]), any::<u8>()], 0..24)) {
         let object = Object { content: Some(Content::Struct(bytes.into())) };
-        prop_assert!(objects::one::<Pod>("pod", Some(&object)).err().is_none_or(|invalid| invalid.field.starts_with("pod")));
+        prop_assert!(objects::one::<Pod>("pod", Some(&object), &Allowance::new(usize::MAX)).err().is_none_or(|invalid| invalid.field.starts_with("pod")));
     }
 
     #[test]

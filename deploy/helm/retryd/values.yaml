@@ -42,7 +42,7 @@ webhook:
   enabled: true
   # observe only annotates pods; enforce patches them. A policy's webhook_mode overrides it.
   mode: observe
-  # Have unmodified Jobs and Argo obey verdicts. Adds the right to patch pods' statuses. Needs Kubernetes 1.28.
+  # Have unmodified Jobs and Argo obey verdicts. Adds the right to patch Jobs and pods' statuses. Needs Kubernetes 1.28.
   stampVerdicts: false
   # With stampVerdicts: mark a pod Failed once it is stuck past its grace period.
   endStuckPods: false

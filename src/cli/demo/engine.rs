@@ -61,7 +61,7 @@ impl<'a> Cluster<'a> {
             .admitted()
         };
         let contents = Contents { hosts: hosts.iter().map(host).collect::<Result<_, _>>()?, ..Contents::default() };
-        service.put_inventory(name, Inventory::new(contents)?).await?;
+        service.put_inventory(name, Inventory::new(contents)?, service.now()).await?;
         service.put_usage(name, Usage { room: Some(Room::default()), ..Usage::default() }).await?;
         Ok(Self { service, hosts, now: service.now() })
     }

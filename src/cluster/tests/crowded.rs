@@ -22,18 +22,18 @@ impl Rig {
         self.settle().await;
     }
 
-    /// Stores the pod as one for which the scheduler has found no host for six minutes, and sweeps.
+    /// Stores the pod as one for which the scheduler has found no host for six minutes.
     async fn leave_pending(&self, pod: Value) {
         let since = self.fixture.service.now();
         let condition = json!({"type": "PodScheduled", "status": "False", "lastTransitionTime": since});
         self.api.put("pods", merged(pod, json!({"status": {"conditions": [condition]}})));
         self.settle().await;
         self.fixture.clock.advance(minutes(6));
-        self.watcher.sweep().await;
+        self.reconcile().await;
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn the_last_room_is_counted_on_by_one_retry_only() {
     let rig = Rig::up().await;
     rig.fill(&["h3"]).await;
@@ -48,7 +48,7 @@ async fn the_last_room_is_counted_on_by_one_retry_only() {
 }
 
 /// Another replica may be admitting the other retry at this very moment.
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_retry_does_not_count_on_room_that_its_workflows_other_retries_may_take() {
     let rig = Rig::up().await;
     rig.fill(&["h3"]).await;
@@ -61,7 +61,7 @@ async fn a_retry_does_not_count_on_room_that_its_workflows_other_retries_may_tak
     assert_eq!(kept_off(&rig.admit(of_job(Some(0), large(new_pod("a")))).await), json!([[], ["h1"]]));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn in_a_parallel_job_a_failure_steers_one_replacement() {
     let rig = Rig::up().await;
     for (number, host) in ["h1", "h2"].into_iter().enumerate() {
@@ -69,15 +69,15 @@ async fn in_a_parallel_job_a_failure_steers_one_replacement() {
         rig.attempts("job", number + 1).await;
     }
     rig.fixture.clock.advance(Duration::from_secs(10));
-    for (name, wanted) in [("a", json!(["h2"])), ("b", json!(["h1"])), ("c", json!([]))] {
+    for (name, wanted) in [("a", json!([["h2"], ["h1"]])), ("b", json!([["h1"], ["h2"]])), ("c", json!([[], []]))] {
         let pod = rig.admit(of_job(None, new_pod(name))).await;
-        assert_eq!(kept_off(&pod), json!([wanted, []]), "{name}");
+        assert_eq!(kept_off(&pod), wanted, "{name}");
         rig.api.put("pods", merged(pod, json!({"metadata": {"creationTimestamp": rig.fixture.service.now()}})));
         rig.settle().await;
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_stranded_pod_is_deleted_only_while_the_tried_host_has_room_and_its_engine_charges_nothing() {
     for (is_argos, is_h1_full, deletions) in [(true, false, 1), (true, true, 0), (false, false, 0)] {
         let rig = Rig::up().await;
@@ -93,7 +93,7 @@ async fn a_stranded_pod_is_deleted_only_while_the_tried_host_has_room_and_its_en
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_pod_that_queues_beside_a_quarantined_host_is_left_to_wait() {
     let rig = Rig::up().await;
     rig.fill(&["h2", "h3"]).await;
@@ -105,7 +105,7 @@ async fn a_pod_that_queues_beside_a_quarantined_host_is_left_to_wait() {
     assert_eq!(rig.api.requests("").len(), 0);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_workflow_whose_patched_pods_never_appear_is_left_alone_for_a_while() {
     let rig = Rig::up().await;
     rig.fixture.service.quarantine("", "h1", "", "", None).await.unwrap();
@@ -119,18 +119,18 @@ async fn a_workflow_whose_patched_pods_never_appear_is_left_alone_for_a_while() 
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn without_the_watch_of_pods_a_jobs_retry_is_steered_softly() {
     let rig = Rig::up().await;
     rig.api.put("pods", of_job(Some(0), exited("a", "h1", 1)));
     rig.attempts("job[0]", 1).await;
     rig.api.forbid("pods");
     let live = rig.fixture.service.live("");
-    until(async || !crate::sync::lock(&live.occupancy).is_current).await;
+    rig.until(async || !crate::sync::lock(&live.occupancy).is_current).await;
     assert_eq!(kept_off(&rig.admit(of_job(Some(0), new_pod("b"))).await), json!([[], ["h1"]]));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_grace_period_of_centuries_is_read() {
     let rig = Rig::up().await;
     let deleted = json!({"deletionGracePeriodSeconds": 5_000_000_000u64, "deletionTimestamp": "2185-06-26T20:53:20Z"});

@@ -30,8 +30,7 @@ impl Rig {
     }
 
     async fn gang_attempts(&self) -> Vec<Attempt> {
-        self.settle().await;
-        self.watcher.sweep().await;
+        self.reconcile().await;
         self.attempts("gang", 0).await
     }
 
@@ -46,7 +45,7 @@ impl Rig {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_gang_that_is_torn_down_is_one_attempt_and_its_restart_avoids_one_host() {
     let rig = Rig::up().await;
     let pods = [member(0, 0, rig.failing("h1", TIMEOUT)), member(0, 1, rig.failing("h2", ECC))];
@@ -57,7 +56,7 @@ async fn a_gang_that_is_torn_down_is_one_attempt_and_its_restart_avoids_one_host
     assert_eq!((attempts.len(), attempts[0].cause(), attempts[0].host_name()), (1, Some(Cause::HostFault), "h2"));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_guilty_host_is_only_avoided_while_the_rest_have_no_room_for_all() {
     let rig = Rig::up().await;
     for (rank, host, message) in [(0, "h1", TIMEOUT), (1, "h2", ECC), (2, "h3", TIMEOUT)] {
@@ -66,7 +65,7 @@ async fn a_guilty_host_is_only_avoided_while_the_rest_have_no_room_for_all() {
     assert_eq!(rig.restart(3).await, vec![json!([[], ["h2"]]); 3]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_restart_that_comes_early_is_steered_by_what_is_known_and_later_evidence_still_counts() {
     let rig = Rig::up().await;
     rig.api.put("pods", member(0, 0, rig.failing("h1", ECC)));
@@ -81,26 +80,26 @@ async fn a_restart_that_comes_early_is_steered_by_what_is_known_and_later_eviden
     assert_eq!(rig.gang_attempts().await.len(), 1);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_member_is_stamped_only_if_it_asks_and_its_gang_has_a_free_restart() {
     let rig = Rig::stamping(WebhookMode::Enforce, false).await;
     let asking = |rank, pod| {
         merged(member(0, rank, pod), json!({"metadata": {"annotations": {"retryd/free-restarts": "true"}}}))
     };
-    let stamp =
-        async |pod: Value| rig.write_status(&new_pod("any"), pod).await["status"]["conditions"][0]["type"].clone();
+    let stamp = async |pod: Value| stamp_of(&rig.write_status(&not_started(&pod), pod).await);
     assert_eq!(stamp(member(0, 0, rig.failing("h1", ECC))).await, json!(null));
     assert_eq!(stamp(asking(1, rig.failing("h2", TIMEOUT))).await, json!(null));
 
     rig.api.put("pods", asking(1, running("", "h2")));
-    rig.api.put("pods", rig.write_status(&new_pod("any"), asking(0, rig.failing("h1", ECC))).await);
+    let guilty = asking(0, rig.failing("h1", ECC));
+    rig.api.put("pods", rig.write_status(&not_started(&guilty), guilty).await);
     rig.settle().await;
     assert_eq!(stamp(asking(1, rig.failing("h2", TIMEOUT))).await, "retryd/FreeRetry");
     rig.api.put("pods", asking(1, rig.failing("h2", TIMEOUT)));
     assert_eq!(rig.gang_attempts().await[0].answer.delivery, Delivery::Stamped);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_ray_worker_that_is_scaled_down_is_no_failure() {
     let rig = Rig::up().await;
     let labels = json!({"ray.io/cluster": "flow-x7k2q", "ray.io/node-type": "worker"});

@@ -1,117 +1,25 @@
-//! The watcher and the webhook together, against a scripted API server and a clock that the test moves.
+//! The watcher and the webhook together, against a scripted API server and clocks that only the test moves.
 
 mod crowded;
 mod gangs;
+mod jobs;
+mod rig;
 mod stamps;
+mod storms;
 mod watcher;
 mod webhook;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
-use tower::ServiceExt;
 
+use self::rig::Rig;
 use super::scripted::ScriptedApi;
-use super::{Settings, Watcher, Webhook};
 use crate::domain::history::Attempt;
-use crate::domain::stamping::Stamping;
 use crate::domain::testing::{exited, merged, running};
 use crate::domain::{NodeKey, WebhookMode};
-use crate::service::testing::Fixture;
 
-struct Rig {
-    api: ScriptedApi,
-    fixture: Fixture,
-    watcher: Arc<Watcher>,
-    webhook: axum::Router,
-}
-
-impl Rig {
-    async fn up() -> Self {
-        Self::on(ScriptedApi::default()).await
-    }
-
-    /// Adds the hosts h1 to h3, which have two cores each.
-    async fn on(api: ScriptedApi) -> Self {
-        Self::with(api, WebhookMode::Enforce, Stamping::default()).await
-    }
-
-    async fn with(api: ScriptedApi, webhook_mode: WebhookMode, stamping: Stamping) -> Self {
-        let settings = Settings {
-            cluster: String::new(),
-            webhook_mode,
-            deletes_stranded_pods: true,
-            stamping,
-            max_node_conditions: 1,
-        };
-        for name in ["h1", "h2", "h3"] {
-            api.put("nodes", host(name));
-        }
-        let fixture = Fixture::new().await;
-        let watcher = Arc::new(Watcher::new(Arc::clone(&fixture.service), api.client(), settings.clone()));
-        tokio::spawn(Arc::clone(&watcher).run());
-        until(async || watcher.is_loaded() && api.is_watched("pods")).await;
-        let webhook = Webhook::new(Arc::clone(&fixture.service), Some(Arc::clone(&watcher)), settings);
-        Self { api, fixture, watcher, webhook: webhook.routes() }
-    }
-
-    async fn post(&self, path: &str, body: String) -> Value {
-        let request = http::Request::post(path).body(Body::from(body)).unwrap();
-        let response = self.webhook.clone().oneshot(request).await.unwrap();
-        let bytes = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
-        serde_json::from_slice::<Value>(&bytes).unwrap()["response"].take()
-    }
-
-    /// The pod as the API server would store it.
-    async fn admit(&self, pod: Value) -> Value {
-        self.patched("/mutate", review(&pod)).await
-    }
-
-    async fn patched(&self, path: &str, review: Value) -> Value {
-        let mut pod = review["request"]["object"].clone();
-        let response = self.post(path, review.to_string()).await;
-        assert_eq!((&response["uid"], &response["allowed"]), (&json!("review"), &json!(true)));
-        if let Some(patch) = response["patch"].as_str() {
-            let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
-            json_patch::patch(&mut pod, &patch).unwrap();
-        }
-        pod
-    }
-
-    /// Waits until the step has this many.
-    async fn attempts(&self, node: &str, count: usize) -> Vec<Attempt> {
-        let key = NodeKey { namespace: "ml".into(), workflow: "flow".into(), node: node.into(), ..NodeKey::default() };
-        let stored = async || self.fixture.service.attempts(&key, 0, 5000).await.unwrap();
-        until(async || stored().await.len() >= count).await;
-        stored().await
-    }
-
-    /// Waits until the watcher has taken in every pod that it was told of.
-    async fn settle(&self) {
-        static MARKERS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
-        let name = format!("marker-{}", MARKERS.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
-        self.api.put("pods", of_step(&name, exited(&name, "h1", 0)));
-        self.attempts(&name, 1).await;
-    }
-
-    fn has_metric(&self, line: &str) -> bool {
-        self.fixture.service.metrics.render().contains(line)
-    }
-}
-
-/// The deadline only keeps a broken test from hanging.
-async fn until(holds: impl AsyncFn() -> bool) {
-    let wait = async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(2)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), wait).await.expect("it never came true");
-}
+const FINALIZER: [&str; 1] = ["batch.kubernetes.io/job-tracking"];
 
 fn review(pod: &Value) -> Value {
     let request = json!({
@@ -159,4 +67,21 @@ fn kept_off(pod: &Value) -> Value {
     json!(
         [required, preferred].map(|term| term["matchExpressions"][0]["values"].as_array().cloned().unwrap_or_default())
     )
+}
+
+fn job(spec: Value) -> Value {
+    json!({"metadata": {"namespace": "ml", "name": "job", "uid": "flow"}, "spec": spec})
+}
+
+/// The same pod before its kubelet has said anything.
+fn not_started(pod: &Value) -> Value {
+    let mut pod = merged(pod.clone(), json!({"metadata": {"deletionTimestamp": null}}));
+    pod["status"] = json!({"phase": "Pending"});
+    pod
+}
+
+fn stamp_of(pod: &Value) -> Value {
+    let conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+    let mut types = conditions.filter_map(|condition| condition["type"].as_str());
+    types.find(|kind| kind.starts_with("retryd/")).into()
 }

@@ -1,14 +1,13 @@
 use super::*;
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_retry_that_outruns_the_watch_is_still_steered() {
     let rig = Rig::up().await;
     rig.api.put_unseen("pods", numbered(0, exited("a", "h1", 1)));
     assert_eq!(kept_off(&rig.admit(numbered(1, new_pod("b"))).await), json!([["h1"], []]));
-    assert_eq!(rig.attempts("step", 0).await.len(), 1);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_first_pod_costs_no_request() {
     let rig = Rig::up().await;
     rig.api.put("pods", of_job(None, running("sibling", "h1")));
@@ -20,13 +19,13 @@ async fn a_first_pod_costs_no_request() {
     assert_eq!(rig.api.requests("GET").len(), 0);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_thousand_failures_at_once_cost_no_read_and_every_replacement_is_steered() {
     let rig = Rig::up().await;
     for index in 0..1000 {
         rig.api.put("pods", of_job(Some(index), exited(&format!("first-{index}"), "h1", 1)));
     }
-    until(async || rig.api.requests("POST events").len() == 1000).await;
+    rig.until(async || rig.api.requests("POST events").len() == 1000).await;
     for index in 0..1000 {
         let replacement = rig.admit(of_job(Some(index), new_pod(&format!("second-{index}")))).await;
         assert!(kept_off(&replacement).to_string().contains("h1"), "{index}");
@@ -34,7 +33,7 @@ async fn a_thousand_failures_at_once_cost_no_read_and_every_replacement_is_steer
     assert_eq!(rig.api.requests("GET").len(), 0);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn history_shows_what_was_changed_in_a_pod() {
     let rig = Rig::up().await;
     rig.api.put("pods", numbered(0, exited("a", "h1", 1)));
@@ -44,7 +43,7 @@ async fn history_shows_what_was_changed_in_a_pod() {
     assert_eq!(changes[0].to_string(), "retryd kept the pod off h1, by kubernetes.io/hostname.");
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn what_cannot_be_read_is_admitted_under_its_uid() {
     let rig = Rig::up().await;
     for pod in [json!(7), of_step("step", json!({"spec": {"containers": 7}}))] {
@@ -54,7 +53,7 @@ async fn what_cannot_be_read_is_admitted_under_its_uid() {
     assert!(rig.has_metric("retryd_admissions_total{outcome=\"unreadable\"} 2"));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn the_next_try_shows_that_a_pod_which_exited_0_had_failed() {
     let rig = Rig::up().await;
     let of_try = |number: &str, pod| {
@@ -67,12 +66,12 @@ async fn the_next_try_shows_that_a_pod_which_exited_0_had_failed() {
         rig.fixture.service.attempts(&key, 0, 9).await.unwrap().iter().map(Attempt::cause).collect()
     };
     rig.api.put("pods", of_try("1", exited("a", "h1", 0)));
-    until(async || causes().await == [None]).await;
+    rig.until(async || causes().await == [None]).await;
 
     let retry = rig.admit(of_try("2", new_pod("b"))).await;
     assert_eq!((kept_off(&retry), causes().await), (json!([["h1"], []]), vec![None]));
     rig.api.put("pods", merged(retry, exited("b", "h2", 0)));
-    until(async || causes().await == [Some(crate::domain::Cause::AppError), None]).await;
+    rig.until(async || causes().await == [Some(crate::domain::Cause::AppError), None]).await;
 
     rig.fixture.clock.advance(Duration::from_secs(2 * 3600));
     assert_eq!(kept_off(&rig.admit(of_try("3", new_pod("cleared-by-hand"))).await), json!([[], []]));

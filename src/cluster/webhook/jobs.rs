@@ -1,37 +1,33 @@
-//! Gives a Job the rules with which it obeys stamps.
+//! Keeps a Job's `backoffLimit` as its account asks, and warns of marks that cannot be read.
+//!
+//! A new Job is not changed, unless it was copied from one that has an account.
 
-use kube::core::admission::Operation;
-use serde_json::json;
+use super::context::Context;
+use super::review::{Outcome, Review};
+use crate::domain::engines::Identity;
+use crate::domain::engines::account::{drop_copied_account, keep_account};
+use crate::domain::kube::{Job, Pod, View};
 
-use super::{Outcome, Review, Webhook};
-use crate::domain::engines::{Identity, keep_stamp_rules, owns_the_retries_of, with_stamp_rules};
-use crate::domain::kube::{Pod, View};
-use crate::service::Error;
-
-impl Webhook {
-    pub(super) fn admit_job(&self, request: &Review) -> Result<Outcome, Error> {
-        let job = json!(request.object);
-        if request.sub_resource.as_ref().is_some_and(|part| !part.is_empty()) {
-            return Ok(Outcome::Ignored);
-        }
-        if request.operation != Operation::Create {
-            let kept = keep_stamp_rules(&json!(request.old_object), &job);
-            return Ok(kept.map_or(Outcome::Ignored, |kept| Outcome::of_change(&job, &kept)));
-        }
-        let template = Pod::from_json(&job["spec"]["template"])?.metadata;
-        // Such an engine would take the first failed pod for the attempt's end, and run its retry beside the Job's.
-        let is_left_alone = Identity::is_ignored(&template) || owns_the_retries_of(&template);
-        let Some(patched) = with_stamp_rules(&job).filter(|_| !is_left_alone) else {
-            return Ok(Outcome::Ignored);
-        };
-        let policy = self.service.policies.get().for_pod(request.namespace.as_deref().unwrap_or_default(), &template);
-        Ok(if !self.settings.enforces(&policy) {
-            Outcome::Observed(None)
-        } else if !self.watcher.as_ref().is_some_and(|watcher| watcher.is_current()) {
-            // With the rules, a Job relies on the watcher to end its pods on dead hosts.
-            Outcome::NotLoaded
-        } else {
-            Outcome::of_change(&job, &patched)
-        })
+pub(super) fn admit(context: &Context, review: &Review<'_>) -> Result<Outcome, Outcome> {
+    if !review.sub_resource.is_empty() {
+        return Ok(Outcome::Ignored);
     }
+    let job: Job = review.object()?;
+    let written = review.json()?;
+    let mut changed = written.clone();
+    if review.operation == "CREATE" {
+        drop_copied_account(&mut changed, &job);
+    } else {
+        keep_account(&mut changed, &job, &review.old_object()?);
+    }
+    if changed != written {
+        return Ok(Outcome::of_change(&written, &changed));
+    }
+    let template = Pod::from_json(&written["spec"]["template"])?.metadata;
+    let marked = job.marks_on(&template).unwrap_or(template);
+    if Identity::is_ignored(&marked) {
+        return Ok(Outcome::Ignored);
+    }
+    let policy = context.service.policies.get().for_pod(&review.namespace, &marked);
+    Ok(Outcome::of_bad_marks(&policy).unwrap_or(Outcome::Unchanged))
 }

@@ -1,194 +1,158 @@
 //! The mutating webhooks: each reads a review, and answers in time with a patch or without. None ever refuses.
 
+mod catch_up;
+mod context;
+mod deletion;
 mod jobs;
 mod pods;
+mod review;
 mod status;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::routing::post;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use json_patch::Patch;
-use kube::core::DynamicObject;
-use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Settings, Watcher};
-use crate::service::{Error, Service};
+use self::context::Context;
+use self::review::{Outcome, Review};
+use super::settings::Settings;
+use super::watcher::Watcher;
+use crate::domain::kube::count_parts;
+use crate::domain::time::parse_duration;
+use crate::service::Service;
 use crate::telemetry::traces::{self, Trace};
 
 const DEADLINE: Duration = Duration::from_millis(500);
-/// A kubelet sends its pods' statuses one by one.
-const STATUS_DEADLINE: Duration = Duration::from_millis(300);
+/// For a review that may have to write to a Job, if the API server waits that long.
+const LONGEST_DEADLINE: Duration = Duration::from_secs(5);
 const MAX_BODY_BYTES: usize = 6 << 20;
+/// About what each JSON object in a review takes once it is parsed.
+const OBJECT_BYTES: usize = 400;
+/// For each place of a path, on average.
+const PLACE_BYTES: usize = 96 << 10;
+const LEAST_MEMORY: usize = 48 << 20;
 const MAX_IN_FLIGHT: usize = 256;
+/// A failure that is shed can cost its Job, and most of those in flight only wait for one write.
+const MAX_FAILURES_IN_FLIGHT: usize = 1024;
 
-pub struct Webhook {
-    service: Arc<Service>,
-    watcher: Option<Arc<Watcher>>,
-    settings: Settings,
-}
-
-type Review = AdmissionRequest<DynamicObject>;
+pub struct Webhook(Arc<Context>);
 
 #[derive(Clone, Copy)]
 enum Subject {
     Pod,
     Status,
+    Deletion,
     Job,
 }
 
 /// One path. Each has places of its own, so that a flood of new pods cannot delay a kubelet's writes.
 struct Endpoint {
-    webhook: Arc<Webhook>,
+    context: Arc<Context>,
     subject: Subject,
     in_flight: Semaphore,
-}
-
-/// What became of a review.
-#[derive(Debug)]
-enum Outcome {
-    Patched(Patch),
-    /// Any patch only says what would change.
-    Observed(Option<Patch>),
-    Unchanged,
-    /// Something after this webhook refuses the workflow's patched pods.
-    PatchRefused,
-    Ignored,
-    Unreadable,
-    NotLoaded,
-    DatabaseDown,
-    TimedOut,
-    Overloaded,
-}
-
-impl Outcome {
-    fn of_change(before: &Value, after: &Value) -> Self {
-        if before == after { Self::Unchanged } else { Self::Patched(json_patch::diff(before, after)) }
-    }
-    fn label(&self) -> &'static str {
-        match self {
-            Self::Patched(_) => "patched",
-            Self::Observed(_) => "observed",
-            Self::Unchanged => "unchanged",
-            Self::PatchRefused => "patch_refused",
-            Self::Ignored => "ignored",
-            Self::Unreadable => "unreadable",
-            Self::NotLoaded => "not_loaded",
-            Self::DatabaseDown => "database_down",
-            Self::TimedOut => "timed_out",
-            Self::Overloaded => "overloaded",
-        }
-    }
-}
-
-impl From<Error> for Outcome {
-    fn from(error: Error) -> Self {
-        if matches!(error, Error::Invalid(_)) { Self::Unreadable } else { Self::DatabaseDown }
-    }
+    /// In bytes.
+    memory: Semaphore,
 }
 
 impl Webhook {
     pub fn new(service: Arc<Service>, watcher: Option<Arc<Watcher>>, settings: Settings) -> Self {
         // Admissions are remembered even without a watcher.
         service.live(&settings.cluster);
-        Self { service, watcher, settings }
+        Self(Arc::new(Context { service, watcher, settings }))
     }
 
     pub fn routes(self) -> axum::Router {
-        let webhook = Arc::new(self);
-        let endpoint = |subject| {
-            let in_flight = Semaphore::new(MAX_IN_FLIGHT);
-            post(mutate).with_state(Arc::new(Endpoint { webhook: Arc::clone(&webhook), subject, in_flight }))
+        let endpoint = |subject, places: usize| {
+            let in_flight = Semaphore::new(places);
+            let memory = Semaphore::new(LEAST_MEMORY.max(places * PLACE_BYTES));
+            post(mutate).with_state(Arc::new(Endpoint { context: Arc::clone(&self.0), subject, in_flight, memory }))
         };
-        let routes = axum::Router::new().route("/mutate", endpoint(Subject::Pod));
-        if !webhook.settings.stamping.is_on {
+        let routes = axum::Router::new().route("/mutate", endpoint(Subject::Pod, MAX_IN_FLIGHT));
+        if !self.0.settings.stamping.is_on {
             return routes;
         }
-        routes.route("/mutate/status", endpoint(Subject::Status)).route("/mutate/job", endpoint(Subject::Job))
+        routes
+            .route("/mutate/status", endpoint(Subject::Status, MAX_FAILURES_IN_FLIGHT))
+            .route("/mutate/deletion", endpoint(Subject::Deletion, MAX_FAILURES_IN_FLIGHT))
+            .route("/mutate/job", endpoint(Subject::Job, MAX_IN_FLIGHT))
     }
 }
 
 impl Endpoint {
+    /// The API server says in the query how long it waits.
+    fn patience(&self, query: &str) -> Duration {
+        #[derive(Deserialize)]
+        struct Query {
+            timeout: String,
+        }
+        if matches!(self.subject, Subject::Pod | Subject::Job) {
+            return DEADLINE;
+        }
+        let timeout = serde_urlencoded::from_str::<Query>(query).ok().and_then(|query| parse_duration(&query.timeout));
+        timeout.map_or(DEADLINE, |timeout| timeout.min(LONGEST_DEADLINE).mul_f32(0.9))
+    }
+
+    async fn answer(&self, body: Body, deadline: Instant) -> Json<Value> {
+        let length = body.size_hint().upper().map_or(MAX_BODY_BYTES, |length| MAX_BODY_BYTES.min(length as usize));
+        let Ok(_received) = self.memory.try_acquire_many(length as u32) else {
+            self.count(&Outcome::Overloaded);
+            return Json(Review::default().answer(Outcome::Overloaded));
+        };
+        let body = timeout_at(deadline, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
+        let body = body.ok().and_then(Result::ok).unwrap_or_default();
+        let (objects, _) = count_parts(&body);
+        let parsed = self.memory.try_acquire_many((objects * OBJECT_BYTES) as u32);
+        let review = Review::read(&body);
+        let outcome = match &review {
+            Some(_) if parsed.is_err() => Outcome::Overloaded,
+            Some(review) => self.review(review, deadline).await,
+            None => Outcome::Unreadable,
+        };
+        self.count(&outcome);
+        Json(review.unwrap_or_default().answer(outcome))
+    }
+
     /// Not by tower's layers, since a review that is shed or late must still be answered under its UID.
-    async fn review(&self, request: &Review, deadline: Instant) -> Outcome {
+    async fn review(&self, review: &Review<'_>, deadline: Instant) -> Outcome {
         let Ok(_place) = self.in_flight.try_acquire() else { return Outcome::Overloaded };
+        let context = &self.context;
         let work = async {
             match self.subject {
-                Subject::Pod => self.webhook.admit_pod(request).await,
-                Subject::Status => self.webhook.stamp_status(request).await,
-                Subject::Job => self.webhook.admit_job(request),
+                Subject::Pod => pods::admit(context, review).await,
+                Subject::Status => status::stamp(context, review).await,
+                Subject::Deletion => deletion::pay_ahead(context, review).await,
+                Subject::Job => jobs::admit(context, review),
             }
         };
         match timeout_at(deadline, work).await {
-            Ok(Ok(outcome)) => outcome,
-            Ok(Err(error)) => error.into(),
+            Ok(Ok(outcome) | Err(outcome)) => outcome,
             Err(_) => Outcome::TimedOut,
         }
     }
 
     fn count(&self, outcome: &Outcome) {
-        let metrics = &self.webhook.service.metrics;
+        let metrics = &self.context.service.metrics;
         match self.subject {
             Subject::Pod => metrics.count_admission(outcome.label()),
             Subject::Status => metrics.count_stamp_review("status", outcome.label()),
+            Subject::Deletion => metrics.count_stamp_review("deletion", outcome.label()),
             Subject::Job => metrics.count_stamp_review("job", outcome.label()),
         }
-        traces::describe_status(
-            "retryd.outcome",
-            outcome.label(),
-            matches!(outcome, Outcome::DatabaseDown | Outcome::TimedOut),
-        );
+        let has_failed = matches!(outcome, Outcome::DatabaseDown | Outcome::JobNotWritten | Outcome::TimedOut);
+        traces::describe_status("retryd.outcome", outcome.label(), has_failed);
         tracing::debug!(outcome = outcome.label(), "answered a review");
     }
 }
 
 async fn mutate(State(endpoint): State<Arc<Endpoint>>, request: axum::extract::Request) -> Json<Value> {
     let trace = Trace::of_request(request.uri().path(), request.headers());
-    trace.follow(answer(&endpoint, request.into_body())).await
-}
-
-async fn answer(endpoint: &Endpoint, body: Body) -> Json<Value> {
-    let deadline =
-        Instant::now() + if matches!(endpoint.subject, Subject::Status) { STATUS_DEADLINE } else { DEADLINE };
-    let body = timeout_at(deadline, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
-    let body = body.ok().and_then(Result::ok).unwrap_or_default();
-    let review = serde_json::from_slice::<AdmissionReview<DynamicObject>>(&body).ok();
-    let request: Option<AdmissionRequest<_>> = review.and_then(|review| review.try_into().ok());
-    let (outcome, response) = match &request {
-        Some(request) => (endpoint.review(request, deadline).await, AdmissionResponse::from(request)),
-        None => (Outcome::Unreadable, allow_unread(&body)),
-    };
-    endpoint.count(&outcome);
-    let mut answer = json!(response.into_review());
-    answer["apiVersion"] = "admission.k8s.io/v1".into();
-    if let Outcome::Patched(patch) | Outcome::Observed(Some(patch)) = outcome {
-        // kube would write the patch as a list of numbers, where the API has base64.
-        answer["response"]["patch"] = BASE64_STANDARD.encode(json!(patch).to_string()).into();
-        answer["response"]["patchType"] = "JSONPatch".into();
-    }
-    Json(answer)
-}
-
-fn allow_unread(body: &[u8]) -> AdmissionResponse {
-    #[derive(Default, Deserialize)]
-    struct Unread {
-        request: Request,
-    }
-    #[derive(Default, Deserialize)]
-    struct Request {
-        uid: String,
-    }
-    let mut response = AdmissionResponse::invalid("retryd could not read the review");
-    response.uid = serde_json::from_slice::<Unread>(body).unwrap_or_default().request.uid;
-    response.allowed = true;
-    response
+    let deadline = Instant::now() + endpoint.patience(request.uri().query().unwrap_or_default());
+    trace.follow(endpoint.answer(request.into_body(), deadline)).await
 }

@@ -1,40 +1,84 @@
 //! Adds the verdict to the very write that marks a pod Failed, since an engine acts on that write at once.
 
-use kube::core::admission::Operation;
-use serde_json::json;
-
-use super::{Outcome, Review, Webhook};
-use crate::domain::kube::{Pod, View};
+use super::context::Context;
+use super::deletion::before_the_deletion;
+use super::review::{Outcome, Review};
+use crate::cluster::cache::Lookup;
+use crate::domain::gang::Patience;
+use crate::domain::kube::Pod;
 use crate::domain::stamp::Stamp;
 use crate::domain::stamping;
-use crate::service::Error;
+use crate::domain::watch::{Past, WatchedPod, is_over};
+use crate::sync::lock;
 
-impl Webhook {
-    pub(super) async fn stamp_status(&self, request: &Review) -> Result<Outcome, Error> {
-        let written = json!(request.object);
-        if request.operation != Operation::Update || written["status"]["phase"] != "Failed" {
-            return Ok(Outcome::Ignored);
-        }
-        let Some(watcher) = &self.watcher else { return Ok(Outcome::NotLoaded) };
-        let Some(mut observed) = watcher.observe_from_memory(Pod::from_json(&written)?) else {
-            return Ok(Outcome::Ignored);
-        };
-        let before =
-            request.old_object.as_ref().map(|old| Pod::from_json(&json!(old))).transpose()?.unwrap_or_default();
-        let stamp = match Stamp::on(&before).filter(|_| before.status.is_terminal()).or(observed.report.stamp.clone()) {
-            Some(stamp) => stamp,
-            // The engine has already acted on the failure without one.
-            None if before.status.is_terminal() => return Ok(Outcome::Unchanged),
-            // Without the watch no budget would ever be spent.
-            None if !watcher.is_current() => return Ok(Outcome::NotLoaded),
-            None if !self.settings.enforces(&observed.report.policy) => return Ok(Outcome::Observed(None)),
-            None => match watcher.stamp_for(&mut observed).await? {
-                Some(stamp) => stamp,
-                None => return Ok(Outcome::Unchanged),
-            },
-        };
-        let mut stamped = written.clone();
-        stamping::write(&mut stamped, &stamp, &observed);
-        Ok(Outcome::of_change(&written, &stamped))
+/// Each failing member's write reads the whole gang.
+const MAX_STAMPED_MEMBERS: usize = 512;
+
+pub(super) async fn stamp(context: &Context, review: &Review<'_>) -> Result<Outcome, Outcome> {
+    if review.operation != "UPDATE" {
+        return Ok(Outcome::Ignored);
     }
+    let written: Pod = review.object()?;
+    if written.status.phase != "Failed" {
+        // The scheduler and the taint manager say so first, and then delete the pod.
+        let is_disrupted = written.status.condition("DisruptionTarget", "True").is_some();
+        return if is_disrupted { before_the_deletion(context, review, written).await } else { Ok(Outcome::Ignored) };
+    }
+    let before: Pod = review.old_object()?;
+    let observer = &context.watcher()?.observer;
+    let (pod, stamp) = match Stamp::on(&before).filter(|_| before.status.is_terminal()).or(Stamp::on(&written)) {
+        Some(stamp) => (observer.observe(written, Past::default(), false).ok_or(Outcome::Ignored)?, stamp),
+        // The engine has already acted on the failure without one.
+        None if before.status.is_terminal() => return Ok(Outcome::Unchanged),
+        None => first_stamp(context, written, &before, review.dry_run).await?,
+    };
+    let json = review.json()?;
+    let mut stamped = json.clone();
+    stamping::write(&mut stamped, &stamp, &pod.observed);
+    Ok(Outcome::of_change(&json, &stamped))
+}
+
+async fn first_stamp(
+    context: &Context,
+    written: Pod,
+    before: &Pod,
+    is_dry_run: bool,
+) -> Result<(WatchedPod, Stamp), Outcome> {
+    let watcher = context.watcher()?;
+    let cached = match context.look_up(&written.metadata).await? {
+        Lookup::Open(cached) => Some(cached),
+        Lookup::Closed => None,
+    };
+    let past = cached.as_ref().map(|cached| cached.past).unwrap_or_default().after(before).after(&written);
+    let mut pod = watcher.observer.observe(written, past, false).ok_or(Outcome::Ignored)?;
+    if !context.settings.enforces(&pod.observed.report.policy) {
+        return Err(Outcome::Observed(None));
+    }
+    let stamp = match cached {
+        _ if pod.identity.gang.is_some() => stamp_of_a_member(context, &pod).await?,
+        Some(_) if is_dry_run => watcher.stamper.decide(&pod).await.map(|verdict| verdict.stamp),
+        Some(cached) => watcher.stamper.before_a_write(&mut pod, !is_over(&cached.pod())).await?,
+        // Its Job counted it when it was deleted, and it has had its verdict since.
+        None => {
+            let history = watcher.records.known_history(&pod.observed.report.key.node_id());
+            let recorded = history.with_pod(&pod.metadata().uid).filter(|_| stamping::may_be_stamped(&pod.observed));
+            recorded.and_then(|attempt| Stamp::of_answer(&attempt.answer))
+        }
+    };
+    Ok((pod, stamp.ok_or(Outcome::Unchanged)?))
+}
+
+/// By the gang's attempt as it will stand once this write is made. Only a member that asks for stamps gets one.
+async fn stamp_of_a_member(context: &Context, member: &WatchedPod) -> Result<Option<Stamp>, Outcome> {
+    let watcher = context.watcher()?;
+    let node_id = member.observed.report.key.node_id();
+    if !member.identity.behaviour.reads_stamps
+        || lock(&watcher.cache.pods).open_pods(&node_id).len() > MAX_STAMPED_MEMBERS
+    {
+        return Err(Outcome::Ignored);
+    }
+    let mut attempts = watcher.observer.gang_attempts(&node_id, Some(member.evidence().pod.clone())).into_iter();
+    let its_attempt = attempts.find(|members| members.iter().any(|other| other.pod_uid() == member.metadata().uid));
+    let observed = its_attempt.and_then(|members| watcher.observer.observe_gang(members, Patience::None));
+    Ok(watcher.stamper.decide_for_a_gang(observed.ok_or(Outcome::Ignored)?).await)
 }

@@ -2,19 +2,25 @@
 
 use std::time::Duration;
 
+use crate::domain::engines::account::MAX_REFUNDS;
 use crate::domain::engines::{self, EnginesLimit, Rules};
 use crate::domain::explain::{self, Grounds, Note, Refusal};
 use crate::domain::expression::Variables;
 use crate::domain::history::{Answer, Balance, Budget, Failure, Tally};
-use crate::domain::observe::{Evidence, Finding, Observation};
+use crate::domain::observe::{DELETED, Evidence, Finding, Observation};
 use crate::domain::policy::{Action, Policy, Rule};
-use crate::domain::report::ObservedReport;
+use crate::domain::report::{AttemptReport, ObservedReport};
 use crate::domain::throttle::{Bucket, Throttle};
 use crate::domain::time::{after, elapsed};
 use crate::domain::{Cause, Delivery, Fault, Rerun, Verdict};
 
 /// A run gives up after this many failures, under any policy.
-const MAX_FAILURES: u32 = 1000;
+pub(super) const MAX_FAILURES: u32 = 1000;
+
+/// The same for a node with many places, as far as a Job's account can go.
+pub(super) fn most_failures(report: &AttemptReport) -> u32 {
+    report.for_all_places(MAX_FAILURES).min(MAX_REFUNDS as u32)
+}
 
 pub(super) struct Case<'a> {
     pub observed: &'a ObservedReport,
@@ -63,6 +69,9 @@ impl Case<'_> {
         let rule = if self.is_retryds_doing() { None } else { self.matching_rule(&mut answer.warnings) };
         let finding = reclassified(self.finding, rule);
         let mut terms = self.terms(&finding, rule);
+        if self.was_deleted_on_purpose(&finding) && !rule.is_some_and(Rule::asks_for_a_retry) {
+            terms.leave_to_the_engine(Note::DeletedOnPurpose);
+        }
         self.require_consent(&mut terms);
         self.defer_to_the_engines_limit(&mut terms, answer);
 
@@ -83,7 +92,8 @@ impl Case<'_> {
             (None, Some(engines)) => engines,
             (backoff, _) => backoff.unwrap_or_default().wait(failures, self.draw),
         };
-        let limit = balance.limit.filter(|_| !(terms.is_left_to_the_engine && self.engine_has_a_limit()));
+        let is_the_engines_to_end = terms.is_left_to_the_engine || terms.budget == Budget::System;
+        let limit = balance.limit.filter(|_| !(is_the_engines_to_end && self.engine_has_a_limit()));
         let spent = limit.filter(|limit| failures > *limit).map(|limit| Refusal::BudgetSpent { limit });
         let refusal = self.bound_reached(delay).or(terms.veto).or(spent);
         let user_limit = match self.observed.report.engines_limit {
@@ -142,12 +152,26 @@ impl Case<'_> {
         if self.policy().user_limit.is_none() && self.policy().engine.is_none() {
             answer.user_budget.limit = None;
         }
+        let report = &self.observed.report;
         let system_is_spent =
             answer.system_budget.limit.is_some_and(|limit| self.tally.spent(&Budget::System) >= limit);
-        if (terms.budget == Budget::System && system_is_spent) || self.tally.failures >= MAX_FAILURES {
+        let none_is_left =
+            (terms.budget == Budget::System && system_is_spent) || self.tally.failures >= most_failures(report);
+        if report.is_refunded.map_or(none_is_left, |is_refunded| !is_refunded) && terms.budget != Budget::User {
             terms.budget = Budget::User;
             terms.notes.push(Note::NoFreeRetryLeft);
         }
+        if self.evidence().was_deleted_at_its_owners_deadline() {
+            terms.veto = Some(Refusal::ByEngine("the Job's activeDeadlineSeconds has passed".into()));
+        }
+    }
+
+    /// Deleting its pod is how people stop a Job.
+    fn was_deleted_on_purpose(&self, finding: &Finding) -> bool {
+        self.engine_has_a_limit()
+            && finding.rule == DELETED
+            && finding.cause != Cause::Drained
+            && !self.is_retryds_doing()
     }
 
     fn engine_has_a_limit(&self) -> bool {
@@ -247,7 +271,9 @@ impl Case<'_> {
             return Some(Refusal::TooManyFailures(MAX_FAILURES));
         }
         let spent = if self.is_retryds_doing() { 0 } else { self.tally.spent_in_all() };
-        if let Some(ceiling) = policy.retry_ceiling.filter(|ceiling| spent >= *ceiling) {
+        if let Some(ceiling) =
+            policy.retry_ceiling.filter(|ceiling| spent >= self.observed.report.for_all_places(*ceiling))
+        {
             return Some(Refusal::Ceiling(ceiling));
         }
         let since_finish = elapsed(self.evidence().finish_time(), self.evidence().now);

@@ -23,9 +23,6 @@ use super::report::{AttemptReport, ObservedReport};
 use super::throttle::Bucket;
 use super::{Delivery, Fault, Invalid, Verdict};
 
-/// A caller that goes on after its run was given up is still answered, but in the end no longer fills the store.
-const MAX_STORED_FAILURES: usize = 2000;
-
 #[derive(Clone, Debug)]
 pub struct Decision {
     pub attempt: Arc<Attempt>,
@@ -128,7 +125,7 @@ fn decide_anew(
 
     let is_past_the_cap = answer.failure.is_some()
         && superseded.is_none()
-        && history.failures().filter(|failed| failed.run == run).count() >= MAX_STORED_FAILURES;
+        && history.failures().filter(|failed| failed.run == run).count() >= most_stored_failures(report);
     let must_store = answer.verdict != Verdict::Wait && !is_past_the_cap;
     let recorded_time = match superseded {
         Some(earlier) if earlier.is_advice() => earlier.recorded_time,
@@ -136,6 +133,11 @@ fn decide_anew(
     };
     let attempt = Attempt { seq: history.next_seq(), first_seq, run, number, recorded_time, observation, answer };
     Decision { attempt: attempt.into(), replayed: false, must_store, bucket }
+}
+
+/// A caller that goes on after its run was given up is still answered, but in the end no longer fills the store.
+fn most_stored_failures(report: &AttemptReport) -> usize {
+    (failure::most_failures(report) + failure::MAX_FAILURES) as usize
 }
 
 fn run_and_number(report: &AttemptReport, superseded: Option<&Attempt>, history: &History) -> (i64, u32) {
@@ -229,7 +231,11 @@ fn blank_answer(report: &AttemptReport, tally: &Tally) -> Answer {
         policy: report.policy.name.clone(),
         warnings: report.policy.warnings.iter().map(Invalid::to_string).collect(),
         user_budget: Balance { failures: tally.user, limit: limits.user },
-        system_budget: Balance { failures: tally.system, limit: limits.system },
+        places: report.places.filter(|places| *places > 1),
+        system_budget: Balance {
+            failures: tally.system,
+            limit: limits.system.map(|limit| report.for_all_places(limit)),
+        },
         prior: prior_as_charged(report),
         moved: None,
         outgrown: None,

@@ -2,7 +2,7 @@
 
 use super::identity::{number, selector};
 use super::{Behaviour, Engine, Identity};
-use crate::domain::kube::Meta;
+use crate::domain::kube::{Job, Meta};
 use crate::domain::time::minutes;
 
 const OPERATOR: &str = "kubernetes_pod_operator";
@@ -35,5 +35,10 @@ impl Engine for Airflow {
             behaviour: Behaviour { hides_failures_for, ..Behaviour::default() },
             gang: None,
         })
+    }
+
+    /// Its KubernetesJobOperator takes the log and the XCom from the pod that it found first.
+    fn owns_the_retries_of(&self, _job: &Job, pod: &Meta) -> bool {
+        self.identify(pod).is_some()
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::identity::{number, selector};
 use super::{Behaviour, Engine, Identity};
-use crate::domain::kube::{Meta, Pod};
+use crate::domain::kube::{Job, Meta, Pod};
 
 const RUN: &str = "dagster/run-id";
 const OP: &str = "dagster/op";
@@ -43,8 +43,8 @@ impl Engine for Dagster {
         (pod.metadata.labels.get(RUN).is_some() && pod.has_container("dagster")).then(|| vec!["dagster".into()])
     }
 
-    fn owns_the_retries_of(&self, template: &Meta) -> bool {
-        template.labels.get(RUN).is_some()
+    fn owns_the_retries_of(&self, _job: &Job, pod: &Meta) -> bool {
+        pod.labels.get(RUN).is_some()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::identity::number;
 use super::{Behaviour, Engine, Identity};
-use crate::domain::kube::{Meta, Pod};
+use crate::domain::kube::{Job, Meta, Pod};
 
 const OWN_MARK: &str = "retryd/gang";
 const FREE_RESTARTS: &str = "retryd/free-restarts";
@@ -35,8 +35,8 @@ impl Engine for Controllers {
         [own_mark, jobset, kubeflow, leader_worker_set, volcano_job, ray].iter().find_map(|identify| identify(pod))
     }
 
-    fn owns_the_retries_of(&self, template: &Meta) -> bool {
-        self.identify(template).is_some()
+    fn owns_the_retries_of(&self, _job: &Job, pod: &Meta) -> bool {
+        self.identify(pod).is_some()
     }
 }
 
@@ -56,8 +56,8 @@ impl Engine for PodGroups {
         Some(gang(pod, name, None, member))
     }
 
-    fn owns_the_retries_of(&self, template: &Meta) -> bool {
-        self.identify(template).is_some()
+    fn owns_the_retries_of(&self, _job: &Job, pod: &Meta) -> bool {
+        self.identify(pod).is_some()
     }
 }
 

@@ -41,10 +41,8 @@ pub struct Behaviour {
     pub on_deletion: Deletion,
     /// A failed task's pod may exit 0. The next attempt shows that, if it is created within this time.
     pub hides_failures_for: Duration,
-    /// It is set up to act on this pod's stamp.
+    /// The pod's marks say that its engine is set up to act on its stamp.
     pub reads_stamps: bool,
-    /// retryd's rules make it replace a pod only once that is in phase Failed.
-    pub waits_for_the_phase: bool,
     pub limit: EnginesLimit,
 }
 
@@ -85,7 +83,10 @@ impl Identity {
     }
 
     pub fn of(pod: &Pod) -> Option<Self> {
-        let meta = &pod.metadata;
+        Self::by_marks(&pod.metadata)
+    }
+
+    pub fn by_marks(meta: &Meta) -> Option<Self> {
         if Self::is_ignored(meta) {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use super::identity::{number, selector};
 use super::{Behaviour, Engine, Identity};
-use crate::domain::kube::{Meta, Pod};
+use crate::domain::kube::{Job, Meta, Pod};
 
 const FLOW: &str = "metaflow/flow_name";
 const STEP: &str = "metaflow/step_name";
@@ -30,7 +30,7 @@ impl Engine for Metaflow {
         pod.has_container(&name).then(|| vec![name])
     }
 
-    fn owns_the_retries_of(&self, template: &Meta) -> bool {
-        template.tag(TASK).is_some()
+    fn owns_the_retries_of(&self, _job: &Job, pod: &Meta) -> bool {
+        pod.tag(TASK).is_some()
     }
 }

@@ -6,15 +6,18 @@
 
 mod airflow;
 mod argo;
+mod buildkite;
 mod dagster;
 mod flyte;
 mod gangs;
 mod identity;
 mod job;
 mod metaflow;
+mod nextflow;
 mod outcome;
 mod prefect;
 mod rules;
+mod single_pod;
 mod spark;
 mod tekton;
 
@@ -26,12 +29,12 @@ use serde_json::Value;
 pub use argo::last_retry;
 pub use gangs::Membership;
 pub use identity::{Behaviour, Deletion, EnginesLimit, Identity};
-pub use job::{keep_stamp_rules, lint_job_spec, with_stamp_rules};
+pub use job::{Tracking, account, job_channel, lint_job_spec};
 pub use outcome::WorkflowOutcome;
 pub use rules::{Limits, Progress, Rules, Ruling, Veto, progress};
 
 use super::Invalid;
-use super::kube::{Meta, Pod};
+use super::kube::{Job, Meta, Pod};
 use super::observe::{Evidence, Finding};
 use super::settings::Field;
 use super::stamp::StampKind;
@@ -47,6 +50,9 @@ const ENGINES: &[&dyn Engine] = &[
     &dagster::Dagster,
     &prefect::Prefect,
     &spark::Spark,
+    &nextflow::Nextflow,
+    &buildkite::Buildkite,
+    &single_pod::SinglePod,
     &gangs::PodGroups,
     &job::Job,
 ];
@@ -65,18 +71,13 @@ trait Engine: Sync {
         None
     }
 
-    /// Whether a Job with this template is one attempt of its own or a part of one, which the Job must not retry alone.
-    fn owns_the_retries_of(&self, _template: &Meta) -> bool {
+    /// Whether it made this Job, and reads the Job's pod or retries by itself, so that a second pod would harm it.
+    fn owns_the_retries_of(&self, _job: &Job, _pod: &Meta) -> bool {
         false
     }
 
     fn policy_format(&self) -> Option<PolicyFormat> {
         None
-    }
-
-    /// Whether a rule of the user's own decides this failure before the stamp can.
-    fn overrides_stamp(&self, _evidence: &Evidence, _finding: &Finding) -> bool {
-        false
     }
 
     /// Whether it counts a pod in phase Failed as a success all the same.
@@ -133,12 +134,8 @@ pub fn engine_containers(pod: &Pod) -> &'static [&'static str] {
     ENGINES.iter().find_map(|engine| engine.own_containers(pod)).unwrap_or_default()
 }
 
-pub fn owns_the_retries_of(template: &Meta) -> bool {
-    ENGINES.iter().any(|engine| engine.owns_the_retries_of(template))
-}
-
-pub fn overrides_stamp(evidence: &Evidence, finding: &Finding) -> bool {
-    ENGINES.iter().any(|engine| engine.overrides_stamp(evidence, finding))
+pub fn owns_the_retries_of(job: &Job, pod: &Meta) -> bool {
+    ENGINES.iter().any(|engine| engine.owns_the_retries_of(job, pod))
 }
 
 pub fn takes_for_a_success(evidence: &Evidence) -> bool {

@@ -1,8 +1,9 @@
 //! Prefect's Kubernetes worker, which makes a Job each time that a flow run is submitted.
 
+use super::account::Account;
 use super::identity::selector;
 use super::{Behaviour, Engine, Identity};
-use crate::domain::kube::{Meta, Pod};
+use crate::domain::kube::{Job, Meta, Pod};
 
 const RUN: &str = "prefect.io/flow-run-id";
 const CONTAINER: &str = "prefect-job";
@@ -27,7 +28,8 @@ impl Engine for Prefect {
         pod.has_container(CONTAINER).then(|| vec![CONTAINER.into()])
     }
 
-    fn owns_the_retries_of(&self, template: &Meta) -> bool {
-        template.labels.get(RUN).is_some()
+    /// With a limit of 0 an interrupted run submits itself again. With a higher one it leaves retries to the Job.
+    fn owns_the_retries_of(&self, job: &Job, pod: &Meta) -> bool {
+        pod.labels.get(RUN).is_some() && Account::of(job).own_limit() == 0
     }
 }

@@ -37,6 +37,11 @@ pub trait Rules: Debug + Send + Sync {
         None
     }
 
+    /// What the patterns in its settings take in memory.
+    fn pattern_bytes(&self) -> usize {
+        0
+    }
+
     /// A setting that the engine accepts and then fails on.
     fn defect(&self) -> Option<&Invalid> {
         None

@@ -40,6 +40,7 @@ pub struct LastRetry {
 pub struct Expression {
     program: Arc<Program>,
     traps: Vec<Invalid>,
+    pub pattern_bytes: usize,
 }
 
 /// What an expression can see.
@@ -52,7 +53,7 @@ impl Expression {
             let hint = problem.lines().last().unwrap_or_default().trim_start_matches([' ', '=']);
             Refusal::broken(format!("does not parse ({})", excerpt(hint)), "check its brackets, quotes and operators")
         })?;
-        Ok(Self { program: Arc::new(program), traps: screened.traps })
+        Ok(Self { program: Arc::new(program), traps: screened.traps, pattern_bytes: screened.pattern_bytes })
     }
 
     /// Parts that run without an error and are always false, or always true.

@@ -15,6 +15,8 @@ const MAX_DEPTH: usize = 10;
 const MAX_SQUARE_DEPTH: usize = 2;
 const MAX_CONDITIONALS: usize = 8;
 const MAX_PATTERNS: usize = 16;
+/// The crate compiles them with the default, large caches.
+const LEAST_PATTERN_BYTES: usize = 64 << 10;
 /// The crate builds every range as a list.
 const MAX_RANGE_VALUES: u64 = 4096;
 
@@ -29,6 +31,7 @@ pub(super) struct Screened {
     /// The expression as the crate can parse it.
     pub source: String,
     pub traps: Vec<crate::domain::Invalid>,
+    pub pattern_bytes: usize,
 }
 
 pub(super) fn screen(source: &str, dialect: Dialect) -> Result<Screened, Refusal> {
@@ -42,13 +45,14 @@ pub(super) fn screen(source: &str, dialect: Dialect) -> Result<Screened, Refusal
     check_shape(&tokens)?;
     check_ranges(&tokens)?;
     let mut traps = Vec::new();
+    let mut pattern_bytes = 0;
     let mut parts: Vec<String> = tokens.0.iter().map(|token| token.text.to_owned()).chain([String::new()]).collect();
     for (at, _) in tokens.0.iter().enumerate().filter(|(_, token)| token.kind == Kind::Name) {
         check_name(&tokens, at, dialect)?;
-        translate_pattern(&tokens, at, &mut parts)?;
+        pattern_bytes += translate_pattern(&tokens, at, &mut parts)?;
         traps.extend(trap(&tokens, at));
     }
-    Ok(Screened { source: rewrite(&tokens, parts), traps })
+    Ok(Screened { source: rewrite(&tokens, parts), traps, pattern_bytes })
 }
 
 fn check_shape(tokens: &Tokens<'_>) -> Result<(), Refusal> {
@@ -153,20 +157,21 @@ fn check_name(tokens: &Tokens<'_>, at: usize, dialect: Dialect) -> Result<(), Re
     Err(Refusal::broken(format!("uses the unknown name {}", excerpt(name)), suggest(name, &known)))
 }
 
-/// A pattern must be a literal, so that it is checked and compiled once.
-fn translate_pattern(tokens: &Tokens<'_>, at: usize, parts: &mut [String]) -> Result<(), Refusal> {
+/// A pattern must be a literal, so that it is checked and compiled once. Returns what it takes in memory.
+fn translate_pattern(tokens: &Tokens<'_>, at: usize, parts: &mut [String]) -> Result<usize, Refusal> {
     let offset = match tokens.text(at, 0) {
         "matches" => 1,
         "sprig.regexMatch" => 2,
-        _ => return Ok(()),
+        _ => return Ok(0),
     };
     if !tokens.is(at, offset, Kind::Text) || !BOUNDARIES.contains(&tokens.text(at, offset + 1)) {
         return Err(Refusal::unsupported("builds a pattern as it runs", "write the pattern as one quoted string"));
     }
     match contained(|| expr::eval(tokens.text(at, offset), &expr::Context::default())) {
         Ok(expr::Value::String(source)) => {
-            parts[at + offset.unsigned_abs()] = serde_json::Value::from(pattern(&source)?.as_str()).to_string();
-            Ok(())
+            let pattern = pattern(&source)?;
+            parts[at + offset.unsigned_abs()] = serde_json::Value::from(pattern.regex.as_str()).to_string();
+            Ok(pattern.bytes.max(LEAST_PATTERN_BYTES))
         }
         _ => {
             Err(Refusal::broken("has a pattern with a bad escape", r"inside quotes write \\d for \d, or use backticks"))

@@ -44,6 +44,9 @@ pub struct Answer {
     /// The engine's own counts before this attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prior: Counts,
+    /// How many pods shared the node's budgets, if several did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub places: Option<u32>,
     /// For a retry: whether it ran on another host than the attempt before it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub moved: Option<bool>,

@@ -166,6 +166,7 @@ impl Host {
         self.metadata.resource_version = String::new();
         self.metadata.annotations = StringMap::default();
         self.metadata.owner_references = Vec::new();
+        self.metadata.finalizers = Vec::new();
         // Any other may be a signal that the policy file names.
         self.status.conditions.retain(|condition| !PRESSURES.contains(&&*condition.r#type) || condition.is("True"));
         for condition in self.status.conditions.iter_mut().filter(|condition| condition.r#type != "Ready") {

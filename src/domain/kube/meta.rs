@@ -18,6 +18,7 @@ object! {
         pub labels: StringMap,
         pub annotations: StringMap,
         pub owner_references: Vec<Owner>,
+        pub finalizers: Vec<CompactString>,
         pub creation_timestamp: Option<Timestamp>,
         pub deletion_timestamp: Option<Timestamp>,
         pub deletion_grace_period_seconds: i64,
@@ -28,6 +29,7 @@ object! {
         pub kind: CompactString,
         pub name: String,
         pub uid: String,
+        pub controller: bool,
     }
 
     pub struct Condition {

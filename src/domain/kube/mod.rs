@@ -17,6 +17,12 @@ macro_rules! object {
                 pub $field: $type,
             )*
         }
+
+        impl crate::domain::kube::HeapSize for $name {
+            fn heap_size(&self) -> usize {
+                0 $(+ crate::domain::kube::HeapSize::heap_size(&self.$field))*
+            }
+        }
     )*};
 }
 
@@ -24,12 +30,14 @@ pub mod additions;
 mod container_set;
 mod event;
 mod host;
+mod job;
 pub(crate) mod lenient;
 mod limit;
 mod meta;
 mod pod;
 mod pool;
 mod selector;
+mod size;
 mod status;
 mod taint;
 pub mod tree;
@@ -38,12 +46,14 @@ mod volume;
 
 pub use event::Event;
 pub use host::{HOSTNAME, Host, NODE_POOL, NOT_READY, OUT_OF_SERVICE, SPOT_LABELS, UNREACHABLE, cordon_taint, is_spot};
+pub use job::{Job, REFUNDS};
 pub use lenient::{Scalar, StringMap};
 pub use limit::Limit;
 pub use meta::{Condition, ConditionStatus, MARK_PREFIX, Meta, is_dns_name, is_label_key, is_label_value};
 pub use pod::{Container, DO_NOT_DISRUPT, MESH_INIT_CONTAINERS, MESH_PROXIES, Pod, PodSpec, SAFE_TO_EVICT};
 pub use pool::Pool;
 pub use selector::{NAME_FIELD, NodeSelector, Requirement, Term};
+pub use size::{HeapSize, check_shape, count_parts};
 pub use status::{ContainerStatus, Terminated};
 pub use taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, Toleration};
 pub use view::{View, check_spelling};

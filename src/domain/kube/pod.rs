@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use super::container_set::ContainerSet;
 use super::selector::{check_label_key, check_label_value};
 use super::status::{PodStatus, Terminated};
-use super::{Meta, NodeSelector, StringMap, Term, Toleration};
+use super::{MARK_PREFIX, Meta, NodeSelector, StringMap, Term, Toleration};
 use crate::domain::invalid::{check_each, check_length};
 use crate::domain::text::excerpt;
 use crate::domain::{Invalid, Quantity};
@@ -180,7 +180,7 @@ impl Pod {
 
     /// Drops other tools' annotations that hold whole JSON documents, for callers that keep many pods.
     pub fn slim(mut self) -> Self {
-        self.metadata.annotations.retain(|key, value| key.starts_with("retryd/") || !value.starts_with("{\""));
+        self.metadata.annotations.retain(|key, value| key.starts_with(MARK_PREFIX) || !value.starts_with("{\""));
         self.spec.volumes.retain(|volume| *volume != PodVolume::default());
         self.spec.volumes.shrink_to_fit();
         self.spec.containers.shrink_to_fit();
@@ -191,6 +191,12 @@ impl Pod {
         self.status.init_container_statuses.shrink_to_fit();
         self.metadata.owner_references.shrink_to_fit();
         self
+    }
+
+    /// Where its claims are looked up, if it has any. `otherwise` is for a pod that names no namespace.
+    pub fn namespace_of_claims<'a>(&'a self, otherwise: &'a str) -> Option<&'a str> {
+        let has_claims = self.spec.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some());
+        [&self.metadata.namespace, otherwise, "default"].into_iter().find(|name| has_claims && !name.is_empty())
     }
 
     pub fn check_size(&self) -> Result<(), Invalid> {

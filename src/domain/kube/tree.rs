@@ -57,7 +57,7 @@ pub(super) fn edit_list(json: &mut Value, path: &[&str], edit: impl FnOnce(&mut 
 }
 
 /// Removes a value, and the objects that held nothing else, short of `metadata` and `spec` themselves.
-pub(super) fn remove(json: &mut Value, path: &[&str]) {
+pub fn remove(json: &mut Value, path: &[&str]) {
     let Some((key, parent)) = path.split_last() else { return };
     let Some(Value::Object(holder)) = find(json, parent) else { return };
     if holder.remove(*key).is_some() && holder.is_empty() && parent.len() > 1 {

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Event, Host, Limit, Meta, Pod, Pool, Volume};
+use super::{Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, Volume, check_shape};
 use crate::domain::Invalid;
 use crate::domain::text::excerpt;
 
@@ -23,12 +23,17 @@ const SNAKE_CASE: [&str; 9] = [
     "/involved_object",
 ];
 
-pub trait View: DeserializeOwned {
+pub trait View: DeserializeOwned + HeapSize {
     const KINDS: &[&str];
 
     fn kind(&self) -> &str;
 
     fn metadata(&self) -> &Meta;
+
+    /// Refuses lists so long that reading them against each other would take seconds.
+    fn check_lengths(&self) -> Result<(), Invalid> {
+        Ok(())
+    }
 
     /// A missing `kind` is fine, but another one means that the caller sent the wrong object.
     fn of_its_kind(self) -> Result<Self, Invalid> {
@@ -47,7 +52,9 @@ pub trait View: DeserializeOwned {
             let mut reader = serde_json::Deserializer::from_str(json);
             serde_path_to_error::deserialize(&mut reader).map_err(|error| Invalid::unreadable(&error))
         };
-        serde_json::from_str(json).or_else(traced)
+        check_shape(json)?;
+        let view: Self = serde_json::from_str(json).or_else(traced)?;
+        view.check_lengths().map(|()| view)
     }
 
     fn from_json(json: &Value) -> Result<Self, Invalid> {
@@ -79,7 +86,7 @@ fn refuse_snake_case(json: &Value) -> Result<(), Invalid> {
 }
 
 macro_rules! views {
-    ($($view:ty: $kinds:expr,)*) => {$(
+    ($($view:ty: $kinds:expr $(=> $check:path)?,)*) => {$(
         impl View for $view {
             const KINDS: &[&str] = &$kinds;
 
@@ -90,13 +97,18 @@ macro_rules! views {
             fn metadata(&self) -> &Meta {
                 &self.metadata
             }
+
+            $(fn check_lengths(&self) -> Result<(), Invalid> {
+                $check(self)
+            })?
         }
     )*};
 }
 
 views! {
-    Pod: ["Pod"],
+    Pod: ["Pod"] => Pod::check_size,
     Host: ["Node"],
+    Job: ["Job"],
     Event: ["Event"],
     Limit: ["LimitRange", "ResourceQuota"],
     Pool: ["NodePool"],

@@ -147,7 +147,9 @@ pub(super) fn deleted(evidence: &Evidence) -> Option<Finding> {
     if failed_first {
         return None;
     }
-    if obstacle::is_stranded_by_retryd(evidence) {
+    if evidence.was_deleted_at_its_owners_deadline() {
+        Some(Finding::new(Cause::DeadlineExceeded, "The pod was deleted when its owner's activeDeadlineSeconds passed"))
+    } else if obstacle::is_stranded_by_retryd(evidence) {
         obstacle::never_started(evidence)
     } else if evidence.host.as_ref().is_some_and(Host::is_leaving) {
         Some(Finding::new(Cause::Drained, "The pod was deleted from a host that is being drained"))

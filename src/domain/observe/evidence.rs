@@ -44,6 +44,12 @@ pub struct Evidence {
     pub events: Vec<Event>,
     /// The pod no longer exists, so its status will not change again.
     pub pod_is_gone: bool,
+    /// Its engine counts it as failed since it is being deleted, however its containers then end.
+    pub is_abandoned: bool,
+    /// An earlier status showed its containers waiting.
+    pub was_seen_waiting: bool,
+    /// When the deadline of the pod's owner passes.
+    pub owners_deadline: Option<Timestamp>,
     /// The Node was deleted.
     pub host_is_gone: bool,
     /// The pod's exclusion costs it nothing, since the tried hosts are known to have no room for it either.
@@ -127,7 +133,8 @@ impl Evidence {
             let of_conditions = || self.disruption_time().or_else(|| status.unready_since());
             of_pod().or_else(of_conditions).or_else(|| status.last_finish()).or_else(of_refusal)
         };
-        let of_pod = if status.is_terminal() { of_terminal() } else { of_step };
+        let of_abandoned = || self.deletion_time().filter(|_| self.is_abandoned);
+        let of_pod = if status.is_terminal() { of_terminal() } else { of_step.or_else(of_abandoned) };
         self.outcome.finish_time.or(of_pod).map_or(self.now, |finish| self.corrected(finish))
     }
 
@@ -169,6 +176,10 @@ impl Evidence {
             .into_iter()
             .chain(self.deletion_time())
             .min()
+    }
+
+    pub fn was_deleted_at_its_owners_deadline(&self) -> bool {
+        self.owners_deadline.zip(self.deletion_time()).is_some_and(|(deadline, deleted)| deadline <= deleted)
     }
 
     pub fn host_is_dead(&self) -> bool {

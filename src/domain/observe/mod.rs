@@ -63,7 +63,7 @@ pub fn classify(evidence: &Evidence, grace: Grace) -> Reading {
             }
             return Reading::Succeeded(why);
         }
-        if !progress::has_ended(evidence) {
+        if !progress::has_ended(evidence) && !evidence.is_abandoned {
             return stuck::classify(evidence, grace);
         }
     }

@@ -2,6 +2,7 @@
 
 use super::{Evidence, disruption, engine_message, kubelet, start};
 use crate::domain::Cause;
+use crate::domain::kube::Terminated;
 use crate::domain::text::excerpt;
 
 /// Why the attempt counts as a success, if it does.
@@ -19,12 +20,16 @@ pub(super) fn success(evidence: &Evidence) -> Option<String> {
     }
     if !ends.is_empty() && ends.len() == deciding.len() {
         let disrupted = evidence.disruption_time().zip(ends[0].finish()).is_some_and(|(began, exit)| began <= exit);
+        let ended_in_time = |end: &&Terminated| end.finish().is_some() && end.finish() < evidence.disruption_time();
+        if evidence.is_abandoned && !ends.iter().all(ended_in_time) {
+            return None;
+        }
         let caveat =
             if disrupted { " A disruption began before the exit: check that the work was complete." } else { "" };
         let noun = if deciding.len() == 1 { "Container" } else { "Containers" };
         return Some(format!("{noun} {} exited 0.{caveat}", excerpt(&deciding.join(" and "))));
     }
-    if status.phase == "Succeeded" {
+    if status.phase == "Succeeded" && !evidence.is_abandoned {
         return Some("The pod's phase is Succeeded.".into());
     }
     // "0 alone": Argo also reports 0 for a step whose helper failed, or whose pod was deleted afterwards.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::stuck::STUCK;
 use super::{Evidence, Finding};
 use crate::domain::Cause;
 use crate::domain::kube::{ContainerStatus, Event, MESH_INIT_CONTAINERS, MESH_PROXIES, Pod};
@@ -24,6 +25,9 @@ pub(super) fn may_have_begun(evidence: &Evidence, finding: Option<&Finding>) -> 
     if shows_work_started(pod, &evidence.step_containers, evidence.engine_containers) {
         return true;
     }
+    if is_out_of_date(evidence, finding) {
+        return true;
+    }
     if evidence.host_name().is_empty() {
         return evidence.outcome.exit_code.is_some();
     }
@@ -34,8 +38,20 @@ pub(super) fn may_have_begun(evidence: &Evidence, finding: Option<&Finding>) -> 
     // What a lost host last said may be long out of date.
     let host_is_silent = evidence.host_is_dead() || finding.is_some_and(|finding| finding.cause == Cause::HostLost);
     let mut containers = work_containers(pod, &evidence.step_containers, evidence.engine_containers).peekable();
-    let is_unstarted = |name| pod.status.container(name).is_some_and(is_unstarted);
+    // When a pod is deleted, its kubelet calls the containers that were still waiting unknown.
+    let was_left_waiting =
+        |status: &ContainerStatus| evidence.was_seen_waiting && !status.has_begun() && status.restart_count == 0;
+    let is_unstarted =
+        |name| pod.status.container(name).is_some_and(|status| is_unstarted(status) || was_left_waiting(status));
     host_is_silent || containers.peek().is_none() || !containers.all(is_unstarted)
+}
+
+/// Its caller tells of an end that this copy of the pod does not show, so it may have started since.
+fn is_out_of_date(evidence: &Evidence, finding: Option<&Finding>) -> bool {
+    let (pod, outcome) = (&evidence.pod, &evidence.outcome);
+    let shows_an_end = pod.status.is_terminal() || pod.metadata.deletion_timestamp.is_some();
+    let is_told_of_one = !outcome.reason.is_empty() || !outcome.message.is_empty() || outcome.fault.is_some();
+    is_told_of_one && !shows_an_end && finding.is_some_and(|finding| finding.rule != STUCK)
 }
 
 /// The Event of the start expires after an hour, but that of a late refusal is fresh.
@@ -148,6 +164,13 @@ mod tests {
         let mut late = report(merged(refused("u", "h1"), json!({"status": {"startTime": before(NOON, minutes(90))}})));
         late.evidence.events.push(Event::from_json(&json!({"reason": "OutOfcpu", "eventTime": NOON})).unwrap());
         assert_eq!([seen, announced, late].map(may_have_begun), [true; 3]);
+    }
+
+    #[test]
+    fn a_copy_from_before_the_pod_had_a_host_says_nothing_of_how_it_ended() {
+        let mut report = report(merged(running("u", ""), json!({"status": {"phase": "Pending"}})));
+        report.evidence.outcome.message = "pod deleted".into();
+        assert!(may_have_begun(report));
     }
 
     #[test]

@@ -26,6 +26,8 @@ const MAX_RETRIES_DUE: u64 = 1000;
 pub struct Admission {
     pub workflow: Id,
     pub node_id: Id,
+    /// What tells it from the node's other new pods, if anything does.
+    pub pod: Option<Id>,
     pub claim: Option<Claim>,
     pub is_patched: bool,
     /// How many records the step's history had. A further one shows that a pod did appear, even without a watch.
@@ -35,7 +37,7 @@ pub struct Admission {
 #[derive(Debug, Default)]
 pub struct Admissions {
     /// By step, oldest first.
-    awaited: HashMap<Id, VecDeque<(Timestamp, Option<Claim>)>>,
+    awaited: HashMap<Id, VecDeque<Awaited>>,
     /// When and for which step, oldest first, so that expiry need not search.
     order: VecDeque<(Timestamp, Id)>,
     unanswered: HashMap<Id, Unanswered>,
@@ -44,6 +46,13 @@ pub struct Admissions {
     /// By workflow: the step of each failed pod that has not been replaced yet, and when the last one failed.
     retries_due: HashMap<Id, (Vec<Id>, Timestamp)>,
     tidied_at: Timestamp,
+}
+
+#[derive(Debug)]
+struct Awaited {
+    since: Timestamp,
+    pod: Option<Id>,
+    claim: Option<Claim>,
 }
 
 /// A step's first patched pods since one last appeared.
@@ -83,7 +92,7 @@ impl Admissions {
     }
 
     pub(super) fn add(&mut self, admission: Admission, now: Timestamp, room: &mut Room) {
-        let Admission { workflow, node_id, claim, is_patched, records } = admission;
+        let Admission { workflow, node_id, pod, claim, is_patched, records } = admission;
         if self.order.len().max(self.unanswered.len()).max(self.left_alone.len()) >= MAX_ENTRIES {
             return;
         }
@@ -103,7 +112,7 @@ impl Admissions {
         if let Some(claim) = &claim {
             room.add(claim);
         }
-        self.awaited.entry(node_id).or_default().push_back((now, claim));
+        self.awaited.entry(node_id).or_default().push_back(Awaited { since: now, pod, claim });
         self.order.push_back((now, node_id));
     }
 
@@ -130,10 +139,18 @@ impl Admissions {
         }
     }
 
+    pub(super) fn withdraw(&mut self, node_id: &Id, pod: &Id, room: &mut Room) {
+        self.drop_first(node_id, room, |awaited| awaited.pod == Some(*pod));
+    }
+
     /// Only if it was admitted no later than `latest`.
-    pub(super) fn drop_oldest(&mut self, node_id: &Id, latest: Timestamp, room: &mut Room) {
+    fn drop_oldest(&mut self, node_id: &Id, latest: Timestamp, room: &mut Room) {
+        self.drop_first(node_id, room, |awaited| awaited.since <= latest);
+    }
+
+    fn drop_first(&mut self, node_id: &Id, room: &mut Room, is_wanted: impl Fn(&Awaited) -> bool) {
         let Some(pods) = self.awaited.get_mut(node_id) else { return };
-        if let Some((_, Some(claim))) = pods.pop_front_if(|(time, _)| *time <= latest) {
+        if let Some(claim) = pods.iter().position(is_wanted).and_then(|index| pods.remove(index)?.claim) {
             room.remove(&claim);
         }
         if pods.is_empty() {

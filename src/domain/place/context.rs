@@ -13,6 +13,8 @@ pub struct Context<'a> {
     pub history: &'a History,
     /// The slots of the only failures that steer this pod; `None` for all.
     pub lineage: Option<&'a [u32]>,
+    /// The slots of other failures, whose hosts it only avoids.
+    pub wave: &'a [u32],
     /// Hosts that the engine knows of, oldest first.
     pub tried_hosts: &'a [String],
     pub quarantined: &'a [String],
@@ -38,6 +40,7 @@ impl<'a> Context<'a> {
             policy,
             history,
             lineage: None,
+            wave: &[],
             tried_hosts: &[],
             quarantined: &[],
             inventory: None,

@@ -26,7 +26,7 @@ pub use filter::{Explained, explain};
 pub use inventory::{Contents, Inventory};
 pub use karpenter::{provisionable, refusal_by_karpenter};
 pub use lineage::{Sibling, lineage};
-pub use occupancy::{Occupancy, Usage};
+pub use occupancy::{Footprint, Occupancy, Usage};
 pub use rewrite::{Rewrite, rewrite};
 pub use room::{Claim, Room};
 pub use steer::{steer, tried_hosts_are_full};

@@ -1,16 +1,16 @@
 //! What changes too fast for the stored inventory: the pods on hosts, and how much of their quotas namespaces use.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::admissions::Admissions;
+use super::admissions::{Admission, Admissions};
 use super::{Claim, Room};
 use crate::domain::NodeKey;
-use crate::domain::key::{Id, digest};
-use crate::domain::kube::{Limit, Pod};
+use crate::domain::key::Id;
+use crate::domain::kube::Limit;
 
 /// As a caller sent it with an inventory. Its JSON form is a storage format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,15 +21,21 @@ pub struct Usage {
     pub limits: Vec<Arc<Limit>>,
 }
 
-/// As this replica's watcher and webhook see it.
+/// What one pod takes of the cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Footprint {
+    pub claim: Option<Claim>,
+    /// Its gang's node, if it holds room or waits for it, and is not on its way out.
+    pub staying_in: Option<Id>,
+}
+
+/// The sum of the pods' footprints, as this replica's watcher and webhook see them.
 #[derive(Debug, Default)]
 pub struct Occupancy {
     room: Room,
-    /// By UID: every pod that exists, with the list that last showed it.
-    pods: HashMap<Id, (Option<Claim>, u32)>,
-    relist: u32,
-    /// By gang: the members that hold room or wait for it, and are not on their way out.
-    staying: HashMap<Id, HashSet<Id>>,
+    /// How many members of each gang are staying. Counted with the room and the admissions, so that no member is in two
+    /// of them or in none.
+    staying: HashMap<Id, usize>,
     /// The watch of pods is up.
     pub is_current: bool,
     admissions: Admissions,
@@ -41,65 +47,34 @@ impl Occupancy {
         self.is_current.then_some(&self.room)
     }
 
-    /// `key` is the pod's node, if it is recognised.
-    pub fn put(&mut self, pod: &Pod, key: Option<&NodeKey>, now: Timestamp) {
-        let claim = Claim::of(pod);
-        if let Some(claim) = &claim {
+    pub fn replace(&mut self, old: &Footprint, new: &Footprint) {
+        if let Some(claim) = &new.claim {
             self.room.add(claim);
         }
-        let earlier = self.pods.insert(digest(&[&pod.metadata.uid]), (claim, self.relist));
-        if let Some((Some(claim), _)) = &earlier {
+        if let Some(claim) = &old.claim {
             self.room.remove(claim);
         }
-        match (earlier, key) {
-            (None, Some(key)) => self.admissions.appeared(&key.workflow_id(), &key.node_id(), &mut self.room),
-            (Some((Some(_), _)), Some(key)) if pod.status.phase == "Failed" => {
-                self.admissions.expect_a_retry(key.workflow_id(), key.node_id(), now);
-            }
-            _ => {}
+        if let Some(node_id) = new.staying_in {
+            *self.staying.entry(node_id).or_default() += 1;
+        }
+        if let Some(node_id) = old.staying_in
+            && let Some(count) = self.staying.remove(&node_id).filter(|count| *count > 1)
+        {
+            self.staying.insert(node_id, count - 1);
         }
     }
 
-    /// Counted here, with the room and the admissions, so that no member is in two of them or in none.
-    pub fn note_member(&mut self, node_id: Id, uid: &str, stays: bool) {
-        let members = self.staying.entry(node_id).or_default();
-        if stays {
-            members.insert(digest(&[uid]));
-        } else {
-            members.remove(&digest(&[uid]));
-        }
-        if members.is_empty() {
-            self.staying.remove(&node_id);
-        }
+    pub fn pod_appeared(&mut self, key: &NodeKey) {
+        self.admissions.appeared(&key.workflow_id(), &key.node_id(), &mut self.room);
+    }
+
+    pub fn pod_failed(&mut self, key: &NodeKey, now: Timestamp) {
+        self.admissions.expect_a_retry(key.workflow_id(), key.node_id(), now);
     }
 
     /// How many of a gang's members need no further room.
     pub fn placed_members(&mut self, node_id: &Id, now: Timestamp) -> usize {
-        self.staying.get(node_id).map_or(0, HashSet::len) + self.admissions(now).awaited(node_id)
-    }
-
-    pub fn remove(&mut self, uid: &str) {
-        if let Some((Some(claim), _)) = self.pods.remove(&digest(&[uid])) {
-            self.room.remove(&claim);
-        }
-    }
-
-    pub fn begin_relist(&mut self) {
-        self.relist = self.relist.wrapping_add(1);
-        self.is_current = false;
-    }
-
-    pub fn end_relist(&mut self) {
-        for (_, (claim, _)) in self.pods.extract_if(|_, (_, relist)| *relist != self.relist) {
-            if let Some(claim) = claim {
-                self.room.remove(&claim);
-            }
-        }
-        self.staying.retain(|_, members| {
-            members.retain(|uid| self.pods.contains_key(uid));
-            !members.is_empty()
-        });
-        self.is_current = true;
+        self.staying.get(node_id).copied().unwrap_or(0) + self.admissions(now).awaited(node_id)
     }
 
     /// Without those that should have appeared by now.
@@ -108,13 +83,13 @@ impl Occupancy {
         &self.admissions
     }
 
-    /// Gives up the room that is held for one of the step's pods.
-    pub fn withdraw(&mut self, node_id: &Id) {
-        self.admissions.drop_oldest(node_id, Timestamp::MAX, &mut self.room);
+    /// Gives up the room that an earlier review of this very pod holds, if one does.
+    pub fn withdraw(&mut self, node_id: &Id, pod: &Id) {
+        self.admissions.withdraw(node_id, pod, &mut self.room);
     }
 
     /// Holds room for a pod that the watch has not shown yet.
-    pub fn admit(&mut self, admission: super::Admission, now: Timestamp) {
+    pub fn admit(&mut self, admission: Admission, now: Timestamp) {
         self.admissions.add(admission, now, &mut self.room);
     }
 }

@@ -9,10 +9,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::ceilings::Ceilings;
+use super::job_labels::JobLabels;
 use super::marks::{self, POLICY};
 use super::{Policy, PolicySettings};
 use crate::domain::invalid::suggest;
 use crate::domain::kube::{Meta, Scalar, StringMap, is_label_value};
+use crate::domain::pattern::check_total;
 use crate::domain::settings::{Field, Named};
 use crate::domain::signatures::{HostSignal, HostSignals, MAX_SIGNATURES, SignatureSettings, Signatures};
 use crate::domain::text::excerpt;
@@ -39,6 +41,9 @@ struct FileSettings {
     /// What your own agents put on a Node that is bad now, beside the built-in signs.
     #[serde(default)]
     host_signals: Vec<HostSignal>,
+    /// Labels, as key or key=value, of further Jobs or their pods whose backoffLimit must be left alone.
+    #[serde(default)]
+    steer_only_jobs: Vec<String>,
     /// Policies by name.
     #[serde(rename = "policies")]
     #[schemars(with = "Option<BTreeMap<String, PolicySettings>>")]
@@ -71,6 +76,7 @@ pub struct Catalog {
     ceilings: Ceilings,
     signatures: Signatures,
     pub host_signals: HostSignals,
+    steer_only_jobs: JobLabels,
 }
 
 /// The policy file's JSON Schema.
@@ -89,12 +95,16 @@ impl Catalog {
         let signatures = Signatures::compile(settings.signatures, &file.at("signatures"))?;
         let mut catalog = Self { ceilings: settings.ceilings.unwrap_or_default(), signatures, ..Self::default() };
         catalog.host_signals = HostSignals::checked(settings.host_signals, &file.at("host_signals"))?;
+        catalog.steer_only_jobs = JobLabels::read(&settings.steer_only_jobs, &file.at("steer_only_jobs"))?;
+        let mut pattern_bytes = catalog.signatures.pattern_bytes();
         for (name, field) in file.at("policies").entries() {
             if name.is_empty() || !is_label_value(name) {
                 return Err(field.invalid("is no policy name", "use up to 63 letters, digits, '-', '_' and '.'"));
             }
             let mut policy = Policy { name: name.into(), ..Policy::default() };
             policy.overlay(&field, &[])?;
+            pattern_bytes += policy.pattern_bytes();
+            check_total(&field.path, pattern_bytes)?;
             if policy.namespaces.is_none() {
                 policy.namespaces = owners(name, &settings.select);
             }
@@ -114,6 +124,10 @@ impl Catalog {
         }
         catalog.selectors = settings.select;
         Ok(catalog)
+    }
+
+    pub fn pattern_bytes(&self) -> usize {
+        self.signatures.pattern_bytes() + self.policies().map(|policy| policy.pattern_bytes()).sum::<usize>()
     }
 
     pub fn policies(&self) -> impl Iterator<Item = &Arc<Policy>> {
@@ -219,6 +233,7 @@ impl Catalog {
     fn completed(&self, mut policy: Policy) -> Arc<Policy> {
         policy.signatures = self.signatures.clone();
         policy.host_signals = self.host_signals.clone();
+        policy.steer_only_jobs = self.steer_only_jobs.clone();
         policy.retry_ceiling = self.ceilings.retries(None);
         policy.memory_ceiling = self.ceilings.memory(None);
         Arc::new(policy)

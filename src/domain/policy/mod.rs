@@ -7,6 +7,7 @@
 mod backoff;
 mod catalog;
 mod ceilings;
+mod job_labels;
 mod marks;
 mod placement;
 mod remedies;
@@ -28,6 +29,7 @@ pub use remedies::{MemoryGrowth, Remedies, When};
 pub use rules::{Action, Rule};
 
 use self::backoff::BackoffSettings;
+use self::job_labels::JobLabels;
 use self::placement::PlacementSettings;
 use self::remedies::RemediesSettings;
 use self::rules::RuleSettings;
@@ -118,9 +120,10 @@ pub struct Policy {
     /// The operator's bound on a run's retries, over all budgets.
     pub retry_ceiling: Option<u32>,
     pub memory_ceiling: Option<Quantity>,
-    /// These two are the policy file's, and hold under all its policies.
+    /// These three are the policy file's, and hold under all its policies.
     pub signatures: Signatures,
     pub host_signals: HostSignals,
+    pub steer_only_jobs: JobLabels,
     pub webhook_mode: Option<WebhookMode>,
     /// Who may choose it by name; `None` for all.
     pub namespaces: Option<Vec<String>>,
@@ -133,6 +136,12 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// What its compiled patterns take in memory.
+    pub fn pattern_bytes(&self) -> usize {
+        let of_engine = self.engine.as_ref().map_or(0, |engine| engine.pattern_bytes());
+        of_engine + self.rules.iter().map(Rule::pattern_bytes).sum::<usize>()
+    }
+
     /// The limits in force: the policy's own, its engine's, or the defaults.
     pub fn limits(&self) -> Limits {
         let base = self.engine.as_ref().map_or(DEFAULT_LIMITS, |engine| engine.limits());

@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
@@ -10,6 +9,7 @@ use super::backoff::{Backoff, BackoffSettings};
 use crate::domain::expression::{self, Dialect, Expression, Variables};
 use crate::domain::kube::ConditionStatus;
 use crate::domain::observe::{Evidence, Finding};
+use crate::domain::pattern::{Pattern, check_total};
 use crate::domain::settings::{Count, Field, Named};
 use crate::domain::text::{MAX_MESSAGE_BYTES, cut, excerpt};
 use crate::domain::vocabulary::vocabulary;
@@ -98,7 +98,7 @@ pub struct Rule {
     pub name: String,
     when: MatchSettings,
     /// These two are compiled from `when`.
-    message: Option<Regex>,
+    message: Option<Pattern>,
     expression: Option<Expression>,
     pub action: Option<Action>,
     pub fault: Option<Fault>,
@@ -126,6 +126,7 @@ pub(super) fn compile(
             return Err(field.invalid(format!("repeats the name {:?}", rule.name), "give each rule its own"));
         }
         rules.push(rule);
+        check_total(&field.path, rules.iter().map(Rule::pattern_bytes).sum())?;
     }
     Ok(rules)
 }
@@ -171,6 +172,11 @@ impl Rule {
         Ok(rule)
     }
 
+    pub(super) fn pattern_bytes(&self) -> usize {
+        let of_expression = self.expression.as_ref().map_or(0, |expression| expression.pattern_bytes);
+        of_expression + self.message.as_ref().map_or(0, |pattern| pattern.bytes)
+    }
+
     /// An expression that fails is an error, not a match. Its variables are made only if it is reached.
     pub fn matches(
         &self,
@@ -180,8 +186,11 @@ impl Rule {
     ) -> Result<bool, String> {
         let when = &self.when;
         let is_listed = |reason: &str| when.reasons.iter().any(|listed| listed.eq_ignore_ascii_case(reason));
-        let matches_a_message = |pattern: &Regex| {
-            evidence.messages().take(MAX_MESSAGES).any(|message| pattern.is_match(cut(message, MAX_MESSAGE_BYTES)))
+        let matches_a_message = |pattern: &Pattern| {
+            evidence
+                .messages()
+                .take(MAX_MESSAGES)
+                .any(|message| pattern.regex.is_match(cut(message, MAX_MESSAGE_BYTES)))
         };
         let all_else_matches = (when.causes.is_empty() || when.causes.iter().any(|cause| cause.0 == finding.cause))
             && when.fault.is_none_or(|fault| fault.0 == finding.fault)

@@ -6,13 +6,13 @@ mod settings;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use regex::Regex;
 use serde_json::Value;
 
 pub use hosts::{HostSignal, HostSignals};
 pub use settings::{MAX_SIGNATURES, SignatureSettings};
 
 use super::kube::Pod;
+use super::pattern::Pattern;
 use super::settings::Field;
 use super::text::{MAX_MESSAGE_BYTES, cut, same_name};
 use super::vocabulary::vocabulary;
@@ -61,7 +61,7 @@ pub struct Signature {
     /// These two are in lower case.
     phrases: Vec<String>,
     unless: Vec<String>,
-    pattern: Option<Regex>,
+    pattern: Option<Pattern>,
     containers: Vec<String>,
     beside: Vec<String>,
     exit_codes: Vec<i32>,
@@ -88,6 +88,10 @@ impl<'a> Statement<'a> {
 impl Signatures {
     pub fn compile(settings: Vec<SignatureSettings>, field: &Field<'_>) -> Result<Self, Invalid> {
         Ok(Self(settings::compile_all(settings, field)?.into()))
+    }
+
+    pub fn pattern_bytes(&self) -> usize {
+        settings::pattern_bytes(&self.0)
     }
 
     /// Reads the table now, so that the first failure need not wait for it.
@@ -119,7 +123,7 @@ impl Signature {
             && any_or_none(&self.exit_codes, |code| statement.exit_code == Some(*code))
             && any_or_none(&self.reasons, |reason| is_named(reason, statement.reason))
             && any_or_none(&self.phrases, is_in_text)
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.regex.is_match(text))
             && !self.unless.iter().any(is_in_text)
     }
 

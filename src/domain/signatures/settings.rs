@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Place, Signature, searchable};
 use crate::domain::invalid::check_length;
-use crate::domain::pattern::pattern;
+use crate::domain::pattern::{check_total, pattern};
 use crate::domain::settings::{Field, Integer, Named};
 use crate::domain::text::{excerpt, printable};
 use crate::domain::{Cause, Fault, Invalid};
@@ -55,7 +55,16 @@ pub struct SignatureSettings {
 
 pub(super) fn compile_all(settings: Vec<SignatureSettings>, field: &Field<'_>) -> Result<Vec<Signature>, Invalid> {
     check_length(&field.path, settings.len(), MAX_SIGNATURES)?;
-    settings.into_iter().zip(field.items()).map(|(settings, field)| settings.compile(&field)).collect()
+    let mut signatures = Vec::new();
+    for (settings, field) in settings.into_iter().zip(field.items()) {
+        signatures.push(settings.compile(&field)?);
+        check_total(&field.path, pattern_bytes(&signatures))?;
+    }
+    Ok(signatures)
+}
+
+pub(super) fn pattern_bytes(signatures: &[Signature]) -> usize {
+    signatures.iter().flat_map(|signature| &signature.pattern).map(|pattern| pattern.bytes).sum()
 }
 
 impl SignatureSettings {

@@ -14,7 +14,7 @@ use crate::domain::key::Id;
 use crate::domain::throttle::Bucket;
 use crate::store::StoreError;
 use crate::store::connection::{Connection, Plan};
-use crate::store::row::AttemptRow;
+use crate::store::row::{AttemptRow, NextRow};
 use crate::store::statement::columns;
 use crate::store::statement::time_of;
 
@@ -32,6 +32,7 @@ columns! {
 pub(in crate::store) struct AppendWithBucket {
     pub key: NodeKey,
     pub bucket_id: Id,
+    pub follows: Timestamp,
     pub stored_at: Timestamp,
     pub decide: Box<dyn Fn(Bucket) -> Decision + Send + Sync>,
 }
@@ -52,7 +53,8 @@ impl Request for AppendWithBucket {
                 let decision = (request.decide)(*bucket);
                 if decision.must_store {
                     *bucket = decision.bucket;
-                    rows.push((index, AttemptRow::new(&request.key, &decision.attempt, request.stored_at)?));
+                    let row = AttemptRow::new(&request.key, &decision.attempt, request.stored_at)?;
+                    rows.push((index, NextRow { row, follows: request.follows }));
                 }
                 decisions[index] = Some(decision);
             }

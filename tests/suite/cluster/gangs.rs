@@ -57,6 +57,7 @@ fn a_restart_avoids_the_guilty_host(lab: &Lab, server: &Server) {
     for (host, _, pod) in [0, 1, 2].map(|rank| create(1, rank)) {
         assert_eq!((excluded(&pod), host == *guilty), (&json!([guilty]), false));
     }
+    until("it is recorded", || history(server, "pretrain") != json!([]));
     let attempts = history(server, "pretrain");
     assert_eq!(
         json!([column(&attempts, "fault"), column(&attempts, "guilty_hosts")]),

@@ -24,6 +24,7 @@ fn a_jobset_restarts_off_its_guilty_host_and_for_free_if_it_asks() {
     for pod in members(lab, "plain", 1) {
         assert_eq!((excluded(&pod), pod["spec"]["nodeName"] == guilty), (&json!([guilty]), false), "{pod}");
     }
+    until("it is recorded", || history(&server, &uid) != json!([]));
     let attempts = history(&server, &uid);
     assert_eq!(json!([column(&attempts, "fault"), attempts[0]["guilty_hosts"]]), json!([["FAULT_SYSTEM"], [guilty]]));
     fail(lab, "plain", 1, ["ValueError: no rows"; 3]);

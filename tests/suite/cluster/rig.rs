@@ -79,11 +79,15 @@ impl Rig {
 
     /// Points the chart's registration at the server, since Services lead nowhere here.
     pub fn register(&self, server: &Server, trusted: &Certificates) {
+        self.register_at(server.webhook_port(), trusted, || admissions(server, "ignored"));
+    }
+
+    /// `ignored` counts the pods that whatever listens there has ignored.
+    pub fn register_at(&self, port: u16, trusted: &Certificates, ignored: impl Fn() -> f64) {
         let authority = base64::prelude::BASE64_STANDARD.encode(std::fs::read(&trusted.authority.path).unwrap());
         let mut registration = self.webhook.clone();
-        let address = server.address_of("--webhook-listen").unwrap();
         for webhook in registration["webhooks"].as_array_mut().unwrap() {
-            let url = format!("https://{address}{}", webhook["clientConfig"]["service"]["path"].text());
+            let url = format!("https://127.0.0.1:{port}{}", webhook["clientConfig"]["service"]["path"].text());
             webhook["clientConfig"] = json!({"url": url, "caBundle": authority});
         }
         let path = format!(
@@ -91,10 +95,8 @@ impl Rig {
             registration["metadata"]["name"].text()
         );
         self.lab.send("PATCH", &path, &registration).unwrap();
-        let before = admissions(server, "ignored");
-        until("the webhook is called", || {
-            self.dry_run(&template(json!({}))).is_object() && admissions(server, "ignored") > before
-        });
+        let before = ignored();
+        until("the webhook is called", || self.dry_run(&template(json!({}))).is_object() && ignored() > before);
     }
 
     pub fn dry_run(&self, pod: &Value) -> Value {

@@ -1,4 +1,4 @@
-//! Jobs that never mention retryd obey its verdicts, under the real Job controller.
+//! How Jobs obey verdicts, under the real Job controller. The twin test compares them with Jobs that do not.
 
 use super::rig::Rig;
 use crate::support::lab::Lab;
@@ -46,6 +46,10 @@ impl<'a> Job<'a> {
         eventually(&format!("{} makes a pod", self.name), || self.pods().into_iter().find(is_due))
     }
 
+    fn get(&self) -> Value {
+        self.lab.get(&format!("{JOBS}/{}", self.name))
+    }
+
     fn pods(&self) -> Vec<Value> {
         self.lab.pods(&format!("job-name={}", self.name))
     }
@@ -62,7 +66,7 @@ impl<'a> Job<'a> {
     /// Why it ended, the failures that it counted, and the pods that it made.
     fn ending(&self) -> Value {
         eventually(&format!("{} ends", self.name), || {
-            let status = self.lab.get(&format!("{JOBS}/{}", self.name))["status"].take();
+            let status = self.get()["status"].take();
             let is_final = |condition: &&Value| condition["type"] == "Complete" || condition["type"] == "Failed";
             let reason = &status["conditions"].as_array()?.iter().find(is_final)?["reason"];
             Some(json!([reason, status["failed"].as_u64().unwrap_or(0), self.pods().len()]))
@@ -84,14 +88,14 @@ fn jobs_that_never_mention_retryd_obey_it() {
     rig.register(&server, &rig.certificates);
     let scenarios: [fn(&Lab); 9] = [
         a_refusal_is_retried_elsewhere_free_of_charge,
-        a_missing_command_ends_the_job_or_its_index,
+        a_missing_command_ends_the_job,
+        a_job_with_a_limit_for_each_index_opts_in_with_the_manuals_rules,
         a_plain_exit_follows_the_backoff_limit,
         the_jobs_own_rules_win_and_its_manifest_can_be_applied_again,
         endless_refusals_stop_after_the_system_budget,
-        a_dead_hosts_pod_is_replaced,
         an_image_that_will_never_pull_ends_the_job,
-        a_cron_jobs_jobs_get_the_rules,
-        a_job_that_cannot_take_the_rules_is_admitted_unchanged,
+        a_new_job_is_admitted_unchanged_and_a_copy_loses_the_account,
+        an_eviction_that_is_refused_earns_no_retry,
     ];
     // Side by side, since a Job waits 10 s before its first retry and twice as long before each further one.
     let lab = &rig.lab;
@@ -102,40 +106,45 @@ fn jobs_that_never_mention_retryd_obey_it() {
     });
     until("the report counts what was obeyed, and no more", || {
         let report = &server.call("GetReport", json!({}))["report"];
-        json!([report["user_retries_saved"], report["hopeless_retries_spared"]]) == json!([4, 3])
+        json!([report["user_retries_saved"], report["hopeless_retries_spared"]]) == json!([5, 3])
     });
 
     policies.replace("ceilings: {retries: 0}");
     server.await_log("reloaded");
     let stopped = Job::new(lab, "stopped", json!({"backoffLimit": 6}));
     stopped.run(&[exit(1)]);
-    assert_eq!(stopped.ending(), json!(["PodFailurePolicy", 1, 1]));
+    assert_eq!(stopped.ending(), json!(["BackoffLimitExceeded", 1, 1]));
 
-    let outages = ["no-database", "no-retryd"].map(|name| Job::new(lab, name, json!({"backoffLimit": 0})));
     rig.database.crash();
-    assert_eq!(stamp_of(&outages[0].run(&[refusal()])[0]), Value::Null);
-    rig.database.restart();
-    drop(server);
-    assert_eq!(stamp_of(&outages[1].run(&[refusal()])[0]), Value::Null);
-    assert!(outages.iter().all(|job| job.ending() == json!(["BackoffLimitExceeded", 1, 1])));
+    until("it gives no verdicts", || !server.is_serving(""));
+    assert!(server.is_serving("watcher"), "a Service would send it no failures");
 }
 
 fn a_refusal_is_retried_elsewhere_free_of_charge(lab: &Lab) {
     let job = Job::new(lab, "refused", json!({"backoffLimit": 0}));
     let pods = job.run(&[refusal(), exit(0)]);
-    assert_eq!(job.ending(), json!(["CompletionsReached", 0, 2]));
+    assert_eq!(job.ending(), json!(["CompletionsReached", 1, 2]));
+    until("it has its owner's limit again", || job.get()["spec"]["backoffLimit"] == 0);
     assert_ne!(pods[0]["spec"]["nodeName"], pods[1]["spec"]["nodeName"]);
     assert_eq!([stamp_of(&pods[0]), stamp_of(&pods[1])], [json!("retryd/FreeRetry"), Value::Null]);
 }
 
-fn a_missing_command_ends_the_job_or_its_index(lab: &Lab) {
+fn a_missing_command_ends_the_job(lab: &Lab) {
     let job = Job::new(lab, "hopeless", json!({"backoffLimit": 6}));
     job.run(&[missing_command()]);
-    assert_eq!(job.ending(), json!(["PodFailurePolicy", 1, 1]));
+    assert_eq!(job.ending(), json!(["BackoffLimitExceeded", 1, 1]));
+    let events = "namespaces/default/events?fieldSelector=involvedObject.name=hopeless,reason=RetriesStopped";
+    until("its owner is told why", || lab.get(events).text().contains("executable file not found"));
+}
+
+fn a_job_with_a_limit_for_each_index_opts_in_with_the_manuals_rules(lab: &Lab) {
+    let manual = std::fs::read_to_string("docs/verdicts.md").unwrap();
+    let example = manual.split("```yaml\n").find(|block| block.contains("FailIndex")).unwrap().split("```").next();
+    let opting_in: Value = serde_saphyr::from_str(example.unwrap()).unwrap();
     let spec = json!({"completionMode": "Indexed", "completions": 2, "parallelism": 2, "backoffLimitPerIndex": 3});
-    let indexed = Job::new(lab, "indexed", spec);
-    indexed.run(&[missing_command(), exit(0)]);
-    assert_eq!(indexed.ending(), json!(["FailedIndexes", 1, 2]));
+    let indexed = Job::new(lab, "indexed", with(opting_in["spec"].clone(), spec));
+    indexed.run(&[missing_command(), refusal(), exit(0)]);
+    assert_eq!(indexed.ending(), json!(["FailedIndexes", 1, 3]));
 }
 
 /// The second Job fails six times, which is past retryd's own default of three retries.
@@ -163,31 +172,7 @@ fn endless_refusals_stop_after_the_system_budget(lab: &Lab) {
     let job = Job::new(lab, "endless", json!({"backoffLimit": 0}));
     let stamps: Vec<_> = job.run(&[refusal(), refusal(), refusal()]).iter().map(stamp_of).collect();
     assert_eq!(stamps, ["retryd/FreeRetry", "retryd/FreeRetry", "retryd/Retry"]);
-    assert_eq!(job.ending(), json!(["BackoffLimitExceeded", 1, 3]));
-}
-
-/// The pod is evicted, and no kubelet ever confirms that.
-fn a_dead_hosts_pod_is_replaced(lab: &Lab) {
-    let reserved = json!({"key": "doomed", "effect": "NoSchedule"});
-    let doomed = with(host("doomed", json!({})), json!({"spec": {"taints": [reserved]}}));
-    lab.send("POST", "nodes", &doomed).unwrap();
-    let pod = json!({
-        "terminationGracePeriodSeconds": 2,
-        "tolerations": [reserved],
-        "affinity": {"nodeAffinity": {PREFERRED: [{"weight": 100, "preference": term(HOSTNAME, "In", &["doomed"])}]}},
-    });
-    let job = Job::new(lab, "orphaned", json!({"backoffLimit": 0, "template": {"spec": pod}}));
-    let first = job.run(&[json!({"status": {"phase": "Running"}})]).remove(0);
-    assert_eq!(first["spec"]["nodeName"], "doomed");
-    // Deleted first, so that the grace period for a stuck pod is not what ends it.
-    let name = first["metadata"]["name"].text();
-    lab.send("DELETE", &format!("namespaces/default/pods/{name}"), &json!({})).unwrap();
-    let dead =
-        json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": first["metadata"]["creationTimestamp"]});
-    lab.send("PATCH", "nodes/doomed/status", &json!({"status": {"conditions": [dead]}})).unwrap();
-    assert_ne!(job.run(&[exit(0)])[0]["spec"]["nodeName"], "doomed");
-    assert_eq!(job.ending(), json!(["CompletionsReached", 0, 2]));
-    assert_contains!(lab.pod(&name)["status"]["conditions"], "HOST_LOST");
+    assert_eq!(job.ending(), json!(["BackoffLimitExceeded", 3, 3]));
 }
 
 fn an_image_that_will_never_pull_ends_the_job(lab: &Lab) {
@@ -195,26 +180,34 @@ fn an_image_that_will_never_pull_ends_the_job(lab: &Lab) {
     let state = json!({"waiting": {"reason": "ErrImagePull", "message": "example.com/step:1: not found"}});
     let main = json!({"name": "main", "image": "x", "imageID": "", "ready": false, "restartCount": 0, "state": state});
     job.run(&[json!({"status": {"containerStatuses": [main]}})]);
-    assert_eq!(job.ending(), json!(["PodFailurePolicy", 1, 1]));
+    assert_eq!(job.ending(), json!(["BackoffLimitExceeded", 1, 1]));
 }
 
-fn a_cron_jobs_jobs_get_the_rules(lab: &Lab) {
-    let spec = json!({"schedule": "0 0 1 1 *", "jobTemplate": {"spec": manifest("", json!({}))["spec"]}});
-    lab.apply(json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "yearly"}, "spec": spec}));
-    printed(&mut lab.kubectl("create job early --from=cronjob/yearly"), "");
-    let job = lab.get(&format!("{JOBS}/early"));
-    assert_eq!(column(&job["metadata"]["ownerReferences"], "kind"), json!(["CronJob"]));
-    assert_eq!(column(&job["spec"]["podFailurePolicy"]["rules"], "action"), json!(["Ignore", "FailJob"]));
+/// MultiKueue copies a Job's annotations and spec to another cluster.
+fn a_new_job_is_admitted_unchanged_and_a_copy_loses_the_account(lab: &Lab) {
+    let job = Job::new(lab, "original", json!({"backoffLimit": 0}));
+    assert!(!job.get().to_string().contains("retryd"));
+    job.run(&[refusal()]);
+    let paid = job.get();
+    let copy = manifest("copy", json!({"backoffLimit": paid["spec"]["backoffLimit"]}));
+    let copy = with(copy, json!({"metadata": {"annotations": paid["metadata"]["annotations"]}}));
+    let admitted = lab.send("POST", &format!("{JOBS}?dryRun=All"), &copy).unwrap();
+    assert_eq!([&paid["spec"]["backoffLimit"], &admitted["spec"]["backoffLimit"]], [1, 0]);
+    assert!(!admitted.to_string().contains("ownLimit"), "{admitted}");
 }
 
-fn a_job_that_cannot_take_the_rules_is_admitted_unchanged(lab: &Lab) {
-    let rule = |code: i32| json!({"action": "Count", "onExitCodes": {"operator": "In", "values": [code]}});
-    for spec in [
-        json!({"template": {"spec": {"restartPolicy": "OnFailure"}}}),
-        json!({"podFailurePolicy": {"rules": (1..20).map(rule).collect::<Vec<_>>()}}),
-        json!({"managedBy": "example.com/other"}),
-    ] {
-        let admitted = lab.send("POST", &format!("{JOBS}?dryRun=All"), &manifest("odd", spec)).unwrap();
-        assert!(!admitted.to_string().contains("retryd"), "{admitted}");
-    }
+fn an_eviction_that_is_refused_earns_no_retry(lab: &Lab) {
+    let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"job-name": "guarded"}}});
+    lab.apply(
+        json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "all"}, "spec": spec}),
+    );
+    let job = Job::new(lab, "guarded", json!({"backoffLimit": 1}));
+    let running = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
+    let name = job.run(&[running])[0]["metadata"]["name"].text();
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+    until("it is paid for", || {
+        assert!(lab.send("POST", &format!("namespaces/default/pods/{name}/eviction"), &eviction).is_err());
+        job.get()["spec"]["backoffLimit"] == 2
+    });
+    until("that is taken back", || job.get()["spec"]["backoffLimit"] == 1);
 }

@@ -103,6 +103,7 @@ fn a_stranded_pod_is_reported_and_deleted_only_when_allowed(rig: &Rig, server: &
     until("the pod is deleted", || rig.lab.send("GET", "namespaces/default/pods/second", &json!({})).is_err());
     attempt("third");
     assert_eq!(rig.lab.host_of("third"), "h1");
+    until("both are recorded", || history(server, "stranded").as_array().unwrap().len() == 2);
     assert_eq!(column(&history(server, "stranded"), "cause"), json!(["CAUSE_APP_ERROR", "CAUSE_UNSCHEDULABLE"]));
 }
 

@@ -56,14 +56,17 @@ impl Lab {
         });
     }
 
-    /// `path` is under /api/v1, unless it starts with a slash.
+    /// `path` is under /api/v1, unless it starts with a slash. `APPLY` is a server-side apply.
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, kube::Error> {
         let url = if path.starts_with('/') { path.into() } else { format!("/api/v1/{path}") };
         let mut request = Request::new("/").create(&Default::default(), body.to_string().into()).unwrap();
+        let (method, kind) = match method {
+            "PATCH" => (method, "application/merge-patch+json"),
+            "APPLY" => ("PATCH", "application/apply-patch+yaml"),
+            _ => (method, "application/json"),
+        };
         (*request.method_mut(), *request.uri_mut()) = (method.parse().unwrap(), url.parse().unwrap());
-        if method == "PATCH" {
-            request.headers_mut().insert("content-type", "application/merge-patch+json".parse().unwrap());
-        }
+        request.headers_mut().insert("content-type", kind.parse().unwrap());
         block_on(self.client.request(request))
     }
 

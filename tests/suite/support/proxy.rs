@@ -1,4 +1,4 @@
-//! A TCP proxy on loopback that can hold back or lose what a server sends.
+//! A TCP proxy on loopback that can hold back or lose what a server sends, or share connections between servers.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -17,6 +17,7 @@ pub enum Fault {
 
 pub struct Proxy {
     pub port: u16,
+    servers: Arc<Mutex<Vec<u16>>>,
     fault: Arc<Mutex<Fault>>,
     stopped: Arc<AtomicBool>,
 }
@@ -26,18 +27,27 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self {
             port: listener.local_addr().unwrap().port(),
+            servers: Arc::new(Mutex::new(vec![port])),
             fault: Arc::new(Mutex::new(Fault::None)),
             stopped: Arc::default(),
         };
         let (fault, stopped) = (Arc::clone(&proxy.fault), Arc::clone(&proxy.stopped));
+        let servers = Arc::clone(&proxy.servers);
         std::thread::spawn(move || {
             for client in listener.incoming().map_while(Result::ok).take_while(|_| !stopped.load(SeqCst)) {
-                TcpStream::connect(("127.0.0.1", port))
+                let mut servers = servers.lock().unwrap();
+                servers.rotate_left(1);
+                TcpStream::connect(("127.0.0.1", servers[0]))
                     .into_iter()
                     .for_each(|server| relay(&client, &server, Arc::clone(&fault)));
             }
         });
         proxy
+    }
+
+    /// Each new connection goes to the next of these ports.
+    pub fn balance_between(&self, ports: Vec<u16>) {
+        *self.servers.lock().unwrap() = ports;
     }
 
     pub fn set(&self, fault: Fault) {

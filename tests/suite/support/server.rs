@@ -62,6 +62,10 @@ impl Server {
         Some(line["address"].text())
     }
 
+    pub fn webhook_port(&self) -> u16 {
+        self.address_of("--webhook-listen").unwrap().rsplit(':').next().unwrap().parse().unwrap()
+    }
+
     pub fn log(&self) -> String {
         self.log.lock().unwrap().clone()
     }

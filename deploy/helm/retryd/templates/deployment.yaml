@@ -129,7 +129,12 @@ spec:
             # An hour, since a start may have a large store to migrate.
             failureThreshold: 1800
           readinessProbe:
+            {{- if and .Values.webhook.enabled .Values.webhook.stampVerdicts }}
+            # Failures must still reach the webhook while the database is down.
+            grpc: {port: 50052, service: watcher}
+            {{- else }}
             grpc: {port: 50052}
+            {{- end }}
             periodSeconds: 2
           # Not the database's health: a restart would not bring that back.
           livenessProbe:

@@ -15,6 +15,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes, persistentvolumes, persistentvolumeclaims, limitranges, resourcequotas]
     verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch{{ if .Values.webhook.stampVerdicts }}, get, patch{{ end }}]
   {{- if .Values.webhook.stampVerdicts }}
   - apiGroups: [""]
     resources: [pods/status]

@@ -31,14 +31,15 @@ metadata:
 webhooks:
   {{- $paths := dict "pods" "/mutate" }}
   {{- if .Values.webhook.stampVerdicts }}
-  {{- $paths = merge $paths (dict "statuses" "/mutate/status" "jobs" "/mutate/job") }}
+  {{- $paths = merge $paths (dict "statuses" "/mutate/status" "deletions" "/mutate/deletion" "jobs" "/mutate/job") }}
   {{- end }}
-  {{- range $subject := list "pods" "statuses" "jobs" }}
+  {{- range $subject := list "pods" "statuses" "deletions" "jobs" }}
   {{- if hasKey $paths $subject }}
   - name: {{ $subject }}.{{ include "retryd.clusterName" $ }}.svc
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
-    timeoutSeconds: 1
+    # A failure may have to wait for a write to its Job.
+    timeoutSeconds: {{ has $subject (list "statuses" "deletions") | ternary 5 1 }}
     namespaceSelector: {{ toJson $.Values.webhook.namespaceSelector }}
     {{- if eq $subject "pods" }}
     sideEffects: NoneOnDryRun
@@ -47,21 +48,34 @@ webhooks:
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
     {{- else if eq $subject "statuses" }}
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     rules:
       - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods/status]}
     matchConditions:
-      - {name: failed, expression: "has(object.status.phase) && object.status.phase == 'Failed'"}
+      - name: failed-or-disrupted
+        expression: >-
+          (has(object.status.phase) && object.status.phase == 'Failed') ||
+          (has(object.metadata.finalizers) && !has(object.metadata.deletionTimestamp) && has(object.status.conditions) &&
+          object.status.conditions.exists(c, c.type == 'DisruptionTarget' && c.status == 'True'))
+    {{- else if eq $subject "deletions" }}
+    sideEffects: NoneOnDryRun
+    rules:
+      - {operations: [DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods/eviction]}
+    matchConditions:
+      - name: an-eviction-or-a-pod-that-its-job-will-count
+        expression: >-
+          oldObject == null || (has(oldObject.metadata.finalizers) && !has(oldObject.metadata.deletionTimestamp) &&
+          'batch.kubernetes.io/job-tracking' in oldObject.metadata.finalizers)
     {{- else }}
     sideEffects: None
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
     matchConditions:
-      # An update matters only where it would drop what retryd added, which is immutable.
-      - name: new-or-patched
+      - name: new-or-with-an-account
         expression: >-
-          oldObject == null || (has(oldObject.spec.template.metadata.annotations) &&
-          'retryd/backoff-limit' in oldObject.spec.template.metadata.annotations)
+          oldObject == null ||
+          [object, oldObject].exists(job, has(job.metadata.annotations) && 'retryd/refunds' in job.metadata.annotations)
     {{- end }}
     clientConfig:
       service: {name: {{ include "retryd.name" $ }}, namespace: {{ $.Release.Namespace }}, path: {{ index $paths $subject }}}

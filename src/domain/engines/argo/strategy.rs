@@ -124,6 +124,10 @@ impl Rules for Strategy {
         pod::progress(evidence)
     }
 
+    fn pattern_bytes(&self) -> usize {
+        self.expression.as_ref().map_or(0, |expression| expression.pattern_bytes)
+    }
+
     fn defect(&self) -> Option<&Invalid> {
         self.defect.as_ref()
     }

@@ -1,8 +1,10 @@
 //! Kubernetes' own Job.
 
+pub mod account;
 mod lint;
+mod obeying;
 mod spec;
-mod stamp_rules;
+mod tracking;
 
 use std::sync::Arc;
 
@@ -10,7 +12,8 @@ use schemars::json_schema;
 use serde_json::Value;
 
 pub use lint::job as lint_job_spec;
-pub use stamp_rules::{keep_stamp_rules, with_stamp_rules};
+pub use obeying::channel as job_channel;
+pub use tracking::Tracking;
 
 use self::spec::Spec;
 use super::identity::{number, selector};
@@ -18,7 +21,6 @@ use super::outcome::limit_in;
 use super::{Behaviour, Deletion, Engine, EnginesLimit, Identity, Linter, PolicyFormat, WorkflowOutcome};
 use crate::domain::kube::Meta;
 use crate::domain::kube::tree::{is_of_group, items};
-use crate::domain::observe::{Evidence, Finding};
 
 const KEY: &str = "job";
 const INDEX: &str = "batch.kubernetes.io/job-completion-index";
@@ -33,7 +35,6 @@ impl Engine for Job {
         let job = pod.owner("batch", "Job")?;
         let counted = number(pod.annotations.get("batch.kubernetes.io/job-index-failure-count"));
         let ignored = number(pod.annotations.get("batch.kubernetes.io/job-index-ignored-failure-count"));
-        let limit = stamp_rules::backoff_limit(pod);
         Some(Identity {
             workflow: job.uid.clone(),
             node: pod.tag(INDEX).map_or_else(|| job.name.clone(), |index| format!("{}[{index}]", job.name)),
@@ -45,17 +46,11 @@ impl Engine for Job {
                 shares_its_node: pod.tag(INDEX).is_none(),
                 waits_before_a_retry: true,
                 on_deletion: Deletion::Charged,
-                reads_stamps: limit.is_some(),
-                waits_for_the_phase: limit.is_some(),
-                limit: limit.map_or(EnginesLimit::Unknown, EnginesLimit::Known),
+                limit: EnginesLimit::Unknown,
                 ..Behaviour::default()
             },
             gang: None,
         })
-    }
-
-    fn overrides_stamp(&self, evidence: &Evidence, finding: &Finding) -> bool {
-        stamp_rules::an_own_rule_matches(evidence, finding)
     }
 
     fn outcome(&self, kind: &str, job: &Value) -> Option<WorkflowOutcome> {

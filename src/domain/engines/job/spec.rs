@@ -10,6 +10,7 @@ use crate::domain::history::{Budget, Tally};
 use crate::domain::kube::ConditionStatus;
 use crate::domain::observe::{Evidence, Finding};
 use crate::domain::settings::{Count, Field, Integer};
+use crate::domain::stamp::StampKind;
 use crate::domain::time::{elapsed, minutes, scale};
 use crate::domain::{Cause, Invalid};
 
@@ -63,7 +64,7 @@ struct FailureRule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-enum Action {
+pub(super) enum Action {
     FailJob,
     FailIndex,
     Count,
@@ -187,8 +188,21 @@ impl Spec {
         Ok(spec)
     }
 
-    pub(super) fn has_a_rule_for(&self, evidence: &Evidence, finding: &Finding) -> bool {
-        self.rules().iter().any(|rule| rule.matches(evidence, finding))
+    /// For the pod once it has this stamp: the action of the first rule that matches, and whether the stamp is why.
+    pub(super) fn first_match(
+        &self,
+        evidence: &Evidence,
+        finding: &Finding,
+        kind: StampKind,
+    ) -> Option<(Action, bool)> {
+        self.rules().iter().find_map(|rule| {
+            let is_for_the_stamp = rule.is_for(kind);
+            (is_for_the_stamp || rule.matches(evidence, finding)).then_some((rule.action, is_for_the_stamp))
+        })
+    }
+
+    pub(super) fn reads_stamps(&self) -> bool {
+        self.rules().iter().any(|rule| StampKind::ALL.into_iter().any(|kind| rule.is_for(kind)))
     }
 
     fn limit(&self) -> u32 {
@@ -208,6 +222,11 @@ impl Spec {
 }
 
 impl FailureRule {
+    fn is_for(&self, kind: StampKind) -> bool {
+        let mut patterns = self.on_pod_conditions.iter();
+        patterns.any(|pattern| pattern.r#type == kind.condition() && pattern.status == ConditionStatus::True)
+    }
+
     fn matches(&self, evidence: &Evidence, finding: &Finding) -> bool {
         if let Some(codes) = &self.on_exit_codes {
             let mut exits = evidence.exit_codes(codes.container_name.as_deref());

@@ -98,6 +98,7 @@ pub fn steer(pod: Option<&Pod>, context: Context<'_>) -> Steering {
         planner.keep_from(&others, Group::Tried);
     }
     planner.avoid_a_suspect(&tried);
+    planner.avoid_the_wave();
     planner.avoid_domains();
     let is_a_retry = !tried.is_empty() || context.attempts().next().is_some_and(Attempt::has_failed);
     if is_a_retry && placement.mode != PlacementMode::Required {
@@ -350,6 +351,31 @@ impl<'a> Planner<'a> {
             "Host {} is the only one that the gang had each time it timed out, so it is avoided softly.",
             excerpt(suspect.name)
         ));
+    }
+
+    /// Only softly, since another pod answers for each of those failures.
+    fn avoid_the_wave(&mut self) {
+        if self.context.wave.is_empty() || self.context.policy.placement.mode == PlacementMode::Required {
+            return;
+        }
+        let wave = naming::tried(Context { lineage: Some(self.context.wave), tried_hosts: &[], ..self.context });
+        let mut avoided = Vec::new();
+        for target in &wave {
+            let mut named = self.steering.excluded_hosts.iter().chain(&self.steering.avoided_hosts);
+            if named.all(|name| name != target.name)
+                && let Some(handle) = self.handle(target, &wave)
+            {
+                self.soft_hosts.push(handle);
+                avoided.push(target.name);
+            }
+        }
+        if !avoided.is_empty() {
+            self.say(format!(
+                "Other pods of the step have just failed on {}, so that is avoided softly.",
+                hosts(&avoided)
+            ));
+        }
+        self.steering.avoided_hosts.extend(avoided.into_iter().map(String::from));
     }
 
     fn finish(mut self) -> Steering {

@@ -1,0 +1,238 @@
+//! The cluster as it was last seen.
+//!
+//! Each kind has a feed, which lists and then watches it. A feed only changes memory and adds keys to the queue, so it
+//! keeps up whatever the database and the reconciler do. Locks are taken in the order pods, then occupancy, and no other
+//! two are held together.
+
+mod events;
+mod feed;
+mod inventory;
+mod jobs;
+mod limits;
+mod mirror;
+mod pods;
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+pub(super) use self::pods::{CachedPod, Lookup, Presence};
+
+use self::events::EventCache;
+use self::feed::{Change, changes};
+use self::inventory::Mirrors;
+use self::jobs::JobCache;
+use self::pods::PodCache;
+use super::api::{ApiServer, EVENTS, JOBS, PODS};
+use super::queue::Queue;
+use crate::domain::NodeKey;
+use crate::domain::engines::Identity;
+use crate::domain::key::{Id, digest};
+use crate::domain::kube::{Event, Job, Meta, Pod, REFUNDS};
+use crate::domain::watch::Owner;
+use crate::service::{LiveCluster, Service};
+use crate::sync::lock;
+
+/// A gang's members change together, and each look reads them all.
+pub(super) const GANG_PERIOD: Duration = Duration::from_secs(2);
+/// Hosts fail together too, and each look for their pods goes through all pods.
+const HOSTS_PERIOD: Duration = Duration::from_millis(500);
+
+/// What needs a look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Work {
+    Node(Id),
+    /// A Job that has an account, by its UID's digest.
+    Job(Id),
+}
+
+pub(super) struct Cache {
+    pub inventory: Mirrors,
+    pub jobs: Mutex<JobCache>,
+    pub pods: Mutex<PodCache>,
+    events: Mutex<EventCache>,
+    /// A pod or a Job has changed.
+    changed: Notify,
+    queue: Queue<Work>,
+    live: Arc<LiveCluster>,
+    service: Arc<Service>,
+    cluster: String,
+}
+
+/// Which node a pod is of, by its own marks and its Job's.
+pub(super) struct Recognition {
+    pub identity: Identity,
+    pub key: NodeKey,
+    pub owner: Owner,
+    /// The pod's metadata with its Job's marks, if that has any.
+    pub marked: Option<Meta>,
+}
+
+impl Cache {
+    pub(super) fn new(service: Arc<Service>, cluster: String, queue: Queue<Work>) -> Self {
+        Self {
+            inventory: Mirrors::default(),
+            jobs: Mutex::default(),
+            pods: Mutex::default(),
+            events: Mutex::default(),
+            changed: Notify::new(),
+            queue,
+            live: service.live(&cluster),
+            service,
+            cluster,
+        }
+    }
+
+    /// `None` for a pod that retryd does not know, or is to ignore.
+    pub(super) fn recognise(&self, pod: &Meta) -> Option<Recognition> {
+        let owner = lock(&self.jobs).owner_of(pod);
+        let marked = owner.job().and_then(|job| job.marks_on(pod));
+        let identity = Identity::by_marks(marked.as_ref().unwrap_or(pod))?;
+        let key = identity.key(&self.cluster, &pod.namespace);
+        Some(Recognition { identity, key, owner, marked })
+    }
+
+    /// `None` while the watch of Events is down.
+    pub(super) fn events_of(&self, pod: &Meta) -> Option<Vec<Event>> {
+        lock(&self.events).of(pod)
+    }
+
+    /// Whether the watches that a verdict on this pod rests on are up. Without them no budget would ever be spent.
+    pub(super) fn is_current_for(&self, pod: &Meta) -> bool {
+        let has_pods = lock(&self.live.occupancy).is_current;
+        has_pods && (pod.owner("batch", "Job").is_none() || lock(&self.jobs).is_current())
+    }
+
+    /// A pod can be reviewed a moment before the watch shows its Job.
+    pub(super) async fn await_owner_of(&self, pod: &Meta, patience: Duration) {
+        let may_be_late =
+            || pod.deletion_timestamp.is_none() && matches!(lock(&self.jobs).owner_of(pod), Owner::Deleted);
+        self.await_change(patience, || (!may_be_late()).then_some(())).await;
+    }
+
+    /// Asks again after each change to a pod or a Job, until there is an answer or the time is up.
+    pub(super) async fn await_change<T>(&self, patience: Duration, ask: impl Fn() -> Option<T>) -> Option<T> {
+        let answer = async {
+            loop {
+                let changed = self.changed.notified();
+                match ask() {
+                    Some(answer) => return answer,
+                    None => changed.await,
+                }
+            }
+        };
+        timeout(patience, answer).await.ok()
+    }
+
+    /// In tasks of their own, so that a relist of pods does not hold up the hosts. None of them ends.
+    pub(super) fn follow(self: &Arc<Self>, api: &ApiServer, tasks: &mut JoinSet<()>) {
+        tasks.spawn(Arc::clone(self).follow_inventory(api.clone()));
+        tasks.spawn(Arc::clone(self).follow_jobs(api.clone()));
+        tasks.spawn(Arc::clone(self).follow_events(api.clone()));
+        tasks.spawn(Arc::clone(self).follow_pods(api.clone()));
+    }
+
+    async fn follow_inventory(self: Arc<Self>, api: ApiServer) {
+        tokio::select! {
+            () = self.inventory.follow(&api, &self.service) => {}
+            () = limits::follow(&api, &self.service, &self.live) => {}
+            () = self.wake_the_pods_of_dead_hosts() => {}
+        }
+    }
+
+    /// Nothing changes in a pod when its host dies.
+    async fn wake_the_pods_of_dead_hosts(&self) {
+        let mut known = HashSet::new();
+        loop {
+            self.inventory.hosts_changed.notified().await;
+            let dead = self.inventory.dead_hosts();
+            let newly_dead = &dead - &known;
+            known = dead;
+            if !newly_dead.is_empty() {
+                let nodes = lock(&self.pods).wake_pods_on(&newly_dead, self.service.now());
+                nodes.into_iter().for_each(|node_id| self.queue.add(Work::Node(node_id)));
+            }
+            sleep(HOSTS_PERIOD).await;
+        }
+    }
+
+    async fn follow_events(self: Arc<Self>, api: ApiServer) {
+        let mut changes = pin!(changes::<Event>(&api, EVENTS));
+        while let Some(change) = changes.next().await {
+            lock(&self.events).apply(change);
+        }
+    }
+
+    async fn follow_jobs(self: Arc<Self>, api: ApiServer) {
+        let mut changes = pin!(changes::<Job>(&api, JOBS));
+        while let Some(change) = changes.next().await {
+            let changed = lock(&self.jobs).apply(change);
+            if let Some(job) = changed.filter(|job| job.metadata.annotations.get(REFUNDS).is_some()) {
+                self.queue.add(Work::Job(digest(&[&job.metadata.uid])));
+            }
+            self.changed.notify_waiters();
+        }
+    }
+
+    async fn follow_pods(self: Arc<Self>, api: ApiServer) {
+        // A pod's Node and Events tell a dead host from a drained one, and its Job a removal from a failure.
+        let has_the_rest = || {
+            let has_events = lock(&self.events).has_started();
+            has_events && self.inventory.has_listed_hosts() && lock(&self.jobs).has_started()
+        };
+        while !has_the_rest() {
+            sleep(Duration::from_millis(5)).await;
+        }
+        let mut changes = pin!(changes::<Pod>(&api, PODS));
+        while let Some(change) = changes.next().await {
+            self.apply(change);
+            self.changed.notify_waiters();
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    fn apply(&self, change: Change<Pod>) {
+        match change {
+            Change::Present(pod) => self.put(&pod, Presence::Present),
+            Change::Deleted(pod) => self.put(&pod, Presence::Gone),
+            Change::Unreadable(name) => lock(&self.pods).forget(&name.uid, &mut lock(&self.live.occupancy)),
+            Change::RelistBegins => {
+                lock(&self.pods).begin_relist();
+                lock(&self.live.occupancy).is_current = false;
+            }
+            Change::RelistEnds => self.end_relist(),
+            Change::NotServed | Change::Down => lock(&self.live.occupancy).is_current = false,
+            Change::Up => lock(&self.live.occupancy).is_current = true,
+        }
+    }
+
+    fn put(&self, pod: &Pod, presence: Presence) {
+        let identity = self.recognise(&pod.metadata).map(|recognition| (recognition.identity, recognition.key));
+        let change = pods::Change::new(pod, presence, identity);
+        let wait = if change.is_of_a_gang() { GANG_PERIOD } else { Duration::ZERO };
+        let mut pods = lock(&self.pods);
+        let node_id = pods.put(change, &mut lock(&self.live.occupancy), self.service.now());
+        if let Some(node_id) = node_id.filter(|_| !pods.is_relisting()) {
+            self.queue.add_after(Work::Node(node_id), wait);
+        }
+    }
+
+    fn end_relist(&self) {
+        let mut pods = lock(&self.pods);
+        let mut occupancy = lock(&self.live.occupancy);
+        let is_the_first = !pods.is_listed();
+        for node_id in pods.end_relist(&mut occupancy, self.service.now()) {
+            self.queue.add(Work::Node(node_id));
+        }
+        occupancy.is_current = true;
+        if is_the_first {
+            tracing::info!("the pods are listed");
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What the flags allow in one cluster.
+
+use crate::domain::WebhookMode;
+use crate::domain::engines::{Deletion, Identity};
+use crate::domain::policy::Policy;
+use crate::domain::stamping::Stamping;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub cluster: String,
+    /// For pods whose policy sets none.
+    pub webhook_mode: WebhookMode,
+    pub deletes_stranded_pods: bool,
+    pub stamping: Stamping,
+    /// How many quarantined Nodes may carry a condition that says so.
+    pub max_node_conditions: usize,
+}
+
+impl Settings {
+    pub(super) fn enforces(&self, policy: &Policy) -> bool {
+        policy.webhook_mode.unwrap_or(self.webhook_mode) == WebhookMode::Enforce
+    }
+
+    /// Whether such a pod, if it were stranded, would be replaced free of charge.
+    pub(super) fn can_replace(&self, identity: &Identity) -> bool {
+        self.deletes_stranded_pods && identity.behaviour.on_deletion == Deletion::Free
+    }
+}

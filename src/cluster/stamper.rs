@@ -1,0 +1,149 @@
+//! Gives a watched pod's failure its verdict, from memory, and makes its Job obey.
+//!
+//! A free retry must be paid for before the Job counts the failure, so that is done while the write is being reviewed.
+//! That write may never happen, so nothing that could end a Job is done until the watch has shown it.
+
+use std::sync::Arc;
+
+use super::effects::{Accounts, Events, NotWritten};
+use super::records::Records;
+use super::settings::Settings;
+use crate::domain::Delivery;
+use crate::domain::engines::account::{Account, Entry};
+use crate::domain::report::ObservedReport;
+use crate::domain::stamp::{Channel, Stamp, StampKind};
+use crate::domain::stamping::{self, channel};
+use crate::domain::watch::{Owner, WatchedPod};
+use crate::service::Service;
+
+pub(super) struct Stamper {
+    pub records: Arc<Records>,
+    pub accounts: Arc<Accounts>,
+    pub events: Events,
+    pub service: Arc<Service>,
+    pub settings: Settings,
+}
+
+/// A verdict, and what it takes to pay for it if it is a free retry.
+pub(super) struct Verdict {
+    pub stamp: Stamp,
+    refund: Entry,
+}
+
+impl Stamper {
+    /// Changes nothing. `None` for a pod that gets no stamp.
+    pub(super) async fn decide(&self, pod: &WatchedPod) -> Option<Verdict> {
+        if !stamping::may_be_stamped(&pod.observed) || pod.was_removed() {
+            return None;
+        }
+        let mut observed = pod.observed.clone();
+        observed.report.delivery = if stamping::obeys(pod) { Delivery::Stamped } else { Delivery::Advice };
+        let history = self.records.history(&observed.report.key.node_id()).await;
+        let attempt = self.service.decide_on(&observed, &history);
+        Some(Verdict { stamp: Stamp::of_answer(&attempt.answer)?, refund: stamping::refund(pod, &attempt, &history) })
+    }
+
+    /// While a gang's evidence is still coming in, only a verdict in its favour is safe to act on.
+    pub(super) async fn decide_for_a_gang(&self, mut observed: ObservedReport) -> Option<Stamp> {
+        if !stamping::may_be_stamped(&observed) {
+            return None;
+        }
+        observed.report.delivery = Delivery::Stamped;
+        let history = self.records.history(&observed.report.key.node_id()).await;
+        Stamp::of_answer(&self.service.decide_on(&observed, &history).answer)
+            .filter(|stamp| stamp.kind == StampKind::FreeRetry)
+    }
+
+    /// Pays for the verdict if it is a free retry. Returns the stamp that then holds.
+    pub(super) async fn pay(&self, pod: &mut WatchedPod, verdict: Verdict) -> Result<Option<Stamp>, NotWritten> {
+        let is_owed =
+            |pod: &WatchedPod| channel(pod, StampKind::FreeRetry) == Some(Channel::BackoffLimit) && !pod.is_refunded();
+        if verdict.stamp.kind != StampKind::FreeRetry || !is_owed(pod) {
+            return Ok(Some(verdict.stamp));
+        }
+        self.enter(pod, verdict.refund).await?;
+        if pod.is_refunded() {
+            return Ok(Some(verdict.stamp));
+        }
+        // Other pods have had the last of the budget meanwhile, or the Job has ended.
+        pod.observed.report.is_refunded = is_owed(pod).then_some(false);
+        Ok(self.decide(pod).await.map(|verdict| verdict.stamp))
+    }
+
+    /// For a write that is about to make the pod fail. `is_going` if nothing has ended the pod so far.
+    pub(super) async fn before_a_write(
+        &self,
+        pod: &mut WatchedPod,
+        is_going: bool,
+    ) -> Result<Option<Stamp>, NotWritten> {
+        let stamp = match self.decide(pod).await {
+            Some(verdict) => self.pay(pod, verdict).await?,
+            None => None,
+        };
+        // It was paid for when an eviction was asked for, which was refused.
+        if is_going && pod.is_refunded() && stamp.as_ref().is_none_or(|stamp| stamp.kind != StampKind::FreeRetry) {
+            self.enter(pod, Entry::Revoke(pod.tag())).await?;
+        }
+        Ok(stamp)
+    }
+
+    /// For a pod that the watch shows ended: brings its Job's account into line, and notes whether its engine obeyed.
+    pub(super) async fn after_the_write(&self, pod: &mut WatchedPod) -> Result<(), NotWritten> {
+        if let Some(entry) = stamping::unused_refund(pod) {
+            // If this fails, the Job keeps one retry to spare, which is no reason to leave the pod unrecorded.
+            _ = self.enter(pod, entry).await;
+        }
+        let stamp = match pod.observed.report.stamp.clone() {
+            Some(stamp) => Some(stamp),
+            None => self.verdict_without_a_stamp(pod).await?,
+        };
+        let Some(stamp) = stamp else { return Ok(()) };
+        let is_owed =
+            channel(pod, stamp.kind) == Some(Channel::BackoffLimit) && !stamping::is_in_the_account(pod, stamp.kind);
+        if is_owed && self.settings.stamping.is_on && stamping::is_fresh(pod) {
+            self.carry_out(pod, &stamp).await?;
+        }
+        stamping::deliver(pod, stamp);
+        Ok(())
+    }
+
+    /// A Job counts a deleted pod before that has failed, and a review may have been missed.
+    async fn verdict_without_a_stamp(&self, pod: &mut WatchedPod) -> Result<Option<Stamp>, NotWritten> {
+        let Some(job) = pod.owner.job().cloned().filter(|_| stamping::is_counted(pod)) else { return Ok(None) };
+        let may_act = self.settings.stamping.is_on && self.settings.enforces(&pod.observed.report.policy);
+        let is_in_time = may_act && stamping::is_fresh(pod);
+        if !pod.is_refunded() && !is_in_time {
+            return Ok(None);
+        }
+        let Some(verdict) = self.decide(pod).await else { return Ok(None) };
+        let kind = verdict.stamp.kind;
+        let needs_a_write = kind != StampKind::Retry && channel(pod, kind) == Some(Channel::BackoffLimit);
+        if pod.is_refunded() || (needs_a_write && self.accounts.is_registered(&job).await) {
+            return self.pay(pod, verdict).await;
+        }
+        Ok(None)
+    }
+
+    async fn carry_out(&self, pod: &mut WatchedPod, stamp: &Stamp) -> Result<(), NotWritten> {
+        let entry = match stamp.kind {
+            // The budget was checked when the stamp was written.
+            StampKind::FreeRetry => Entry::Refund { pod: pod.tag(), most: usize::MAX },
+            StampKind::Retry => Entry::Revoke(pod.tag()),
+            StampKind::GiveUp => Entry::Stop,
+        };
+        self.enter(pod, entry).await?;
+        if let Some(job) = pod.owner.job().filter(|job| entry == Entry::Stop && Account::of(job).is_stopped()) {
+            let message =
+                format!("retryd set backoffLimit to 0 after pod {}. {}", pod.metadata().name, stamp.explanation);
+            self.events.warn_of_job(&job.metadata, "RetriesStopped", &message);
+        }
+        Ok(())
+    }
+
+    async fn enter(&self, pod: &mut WatchedPod, entry: Entry) -> Result<(), NotWritten> {
+        let job = self.accounts.enter(pod.owner.job().ok_or(NotWritten)?, entry).await?;
+        pod.observed.report.is_refunded = Account::of(&job).has(pod.tag()).then_some(true);
+        pod.owner = Owner::Job(job);
+        Ok(())
+    }
+}

@@ -1,0 +1,13 @@
+//! What to do about a pod that the watcher sees. The watcher itself only fetches and carries out.
+
+mod gang;
+mod hidden;
+mod hosts;
+mod news;
+mod pod;
+
+pub use gang::{GangState, done_with, observe_gang, state_of_gang};
+pub use hidden::{correction, hidden_failure};
+pub use hosts::{departed, host_of};
+pub use news::{is_news, stuck_message};
+pub use pod::{Owner, Past, PodState, WatchedPod, is_over};

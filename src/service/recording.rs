@@ -1,0 +1,62 @@
+//! Stores what the watcher has seen of one node, many attempts at a time, so that a distant database keeps up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::{Error, Service};
+use crate::domain::NodeKey;
+use crate::domain::decide::{Decision, decide};
+use crate::domain::history::{Attempt, History};
+use crate::domain::report::ObservedReport;
+use crate::domain::throttle::Bucket;
+use crate::domain::unrecorded::Unrecorded;
+use crate::store::StoreError;
+use crate::telemetry::traces;
+
+/// Nobody waits for it, and it may lose races with the other replicas, which record the same attempts.
+const DEADLINE: Duration = Duration::from_secs(10);
+
+pub struct Recorded {
+    /// For each entry; `None` where it said nothing new.
+    pub decisions: Vec<Option<Decision>>,
+    /// As stored, with these.
+    pub history: Arc<History>,
+}
+
+impl Service {
+    /// The verdict on a history that the caller has in memory. It stores nothing, and waits for nothing.
+    pub fn decide_on(&self, observed: &ObservedReport, history: &History) -> Arc<Attempt> {
+        decide(observed, history, Bucket::default()).attempt
+    }
+
+    /// Returns once all are durable. With no entries it only reads.
+    pub async fn record_all(&self, key: &NodeKey, entries: &[Unrecorded]) -> Result<Recorded, Error> {
+        key.validate()?;
+        let recorded = timeout(DEADLINE, self.commit_all(key, entries)).await.map_err(StoreError::from)??;
+        for decision in recorded.decisions.iter().flatten() {
+            if !decision.replayed {
+                self.metrics.count_verdict(&decision.attempt);
+            }
+            traces::describe_verdict(key, &decision.attempt);
+        }
+        Ok(recorded)
+    }
+
+    async fn commit_all(&self, key: &NodeKey, entries: &[Unrecorded]) -> Result<Recorded, StoreError> {
+        let mut turn = self.histories.turn(key).await;
+        loop {
+            turn.catch_up(&self.store).await?;
+            let mut history = History::clone(turn.history());
+            let decisions: Vec<_> = entries.iter().map(|entry| entry.add_to(&mut history)).collect();
+            let new = decisions.iter().flatten().filter(|decision| decision.must_store);
+            let new: Vec<_> = new.map(|decision| Arc::clone(&decision.attempt)).collect();
+            let now = self.now();
+            if self.store.append(key, &new, turn.last_stored_at(), now).await? {
+                new.into_iter().for_each(|attempt| turn.add(attempt, now));
+                return Ok(Recorded { decisions, history: Arc::clone(turn.history()) });
+            }
+        }
+    }
+}
