@@ -13,7 +13,7 @@ use crate::store::StoreError;
 const PERIOD: Duration = Duration::from_secs(1);
 /// A row can commit this long after the time that it carries, so each span is read a second time once it has settled.
 const SETTLED_AFTER: Duration = Duration::from_secs(6);
-/// How often a cluster without news is looked at, for its metrics and expired marks.
+/// How often a cluster with evidence or marks, but no news, is looked at, for its metrics and expired marks.
 const QUIET_PERIOD: Duration = Duration::from_secs(15);
 /// Past these rates the latest attempts stand for all, so that weighing never crowds out the calls.
 const ROWS_PER_READ: i64 = 1000;
@@ -60,13 +60,16 @@ impl Service {
         let now = self.now();
         self.read_new_samples(windows, now).await?;
         // An operator or another replica may have marked a host.
-        for (name, version) in self.store.clusters_with::<Ledger>().await? {
-            let cluster = windows.clusters.entry(name).or_default();
-            cluster.has_news |= cluster.ledger_version != version;
-            cluster.ledger_version = version;
+        let versions: HashMap<_, _> = self.store.clusters_with::<Ledger>().await?.into_iter().collect();
+        for name in versions.keys() {
+            windows.clusters.entry(name.clone()).or_default();
         }
         for (name, cluster) in &mut windows.clusters {
-            if !cluster.has_news && elapsed(cluster.weighed_at, now) < QUIET_PERIOD {
+            let version = versions.get(name).copied().unwrap_or(0);
+            cluster.has_news |= cluster.ledger_version != version;
+            cluster.ledger_version = version;
+            let is_idle = cluster.window.host_count() == 0 && cluster.marks.states.is_empty();
+            if !cluster.has_news && (is_idle || elapsed(cluster.weighed_at, now) < QUIET_PERIOD) {
                 continue;
             }
             cluster.window.expire(now);
@@ -135,5 +138,23 @@ impl Service {
             tracing::warn!(cluster, host, "the evidence blames a host");
         }
         Ok(marks)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::service::testing::Fixture;
+
+    #[tokio::test]
+    async fn a_cluster_without_evidence_or_marks_is_not_polled() {
+        let Fixture { service, clock, .. } = &Fixture::new().await;
+        service.store.swap_ledger("idle", 0, &Ledger::default(), service.now()).await.unwrap();
+        service.quarantine("marked", "h1", "", "", None).await.unwrap();
+        let mut windows = Windows::default();
+        service.weigh(&mut windows).await.unwrap();
+        clock.advance(QUIET_PERIOD * 2);
+        service.weigh(&mut windows).await.unwrap();
+        assert_eq!(["idle", "marked"].map(|name| windows.clusters[name].weighed_at == service.now()), [false, true]);
     }
 }

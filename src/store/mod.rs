@@ -10,6 +10,7 @@ mod batch;
 mod category;
 mod connection;
 mod database;
+mod deletion;
 mod documents;
 mod error;
 mod format1;

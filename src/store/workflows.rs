@@ -1,20 +1,16 @@
-//! Lists, deletes and expires whole workflows.
+//! Lists workflows and their nodes.
 
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
 use super::category::kind_is;
-use super::database::Database;
 use super::lists::containing;
-use super::statement::Parameter::{self, Bytes, Integer, Text};
+use super::statement::Parameter::{Bytes, Integer, Text};
 use super::statement::Parameters;
 use super::statement::time_of;
 use super::{Scope, Store, StoreError};
 use crate::domain::NodeKey;
 use crate::domain::fleet::Search;
-
-/// Few, so that no delete holds locks or fills the log for long.
-const WORKFLOWS_PER_STEP: i64 = 50;
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct WorkflowSummary {
@@ -104,61 +100,5 @@ impl Store {
         let sql = node_summaries!("AND node_id = $2 GROUP BY node_id");
         let node = self.scan::<NodeSummary>(sql, &[Bytes(&key.workflow_id()), Bytes(&key.node_id())]).await?.pop();
         Ok(node.map_or(0, |node| node.attempts as u32))
-    }
-
-    /// Returns whether there was anything to delete.
-    pub async fn delete_workflow(&self, key: &NodeKey) -> Result<bool, StoreError> {
-        self.ping().await?;
-        Ok(self.delete_attempts("workflow_id = $1", &[Bytes(&key.workflow_id())]).await? > 0)
-    }
-
-    /// Queues them for the indexer too, and returns how many there were.
-    async fn delete_attempts(&self, condition: &str, parameters: &[Parameter<'_>]) -> Result<usize, StoreError> {
-        let delete = format!("DELETE FROM attempts WHERE {condition} RETURNING workflow_id, node_id, seq");
-        let sql = match self.database {
-            Database::Postgres(_) => format!(
-                "WITH deleted AS ({delete}) \
-                 INSERT INTO index_queue (workflow_id, node_id, seq) SELECT * FROM deleted RETURNING seq"
-            ),
-            Database::Sqlite(_) => delete,
-        };
-        Ok(self.database.fetch_slowly::<()>(AssertSqlSafe(sql), parameters).await?.len())
-    }
-
-    /// When the last of the next few workflows after `after` was updated, of those that were before `cutoff`.
-    pub async fn next_aged(&self, after: Timestamp, cutoff: Timestamp) -> Result<Option<Timestamp>, StoreError> {
-        let sql = "SELECT max(updated_at) FROM (SELECT updated_at FROM workflows WHERE updated_at > $1 AND updated_at < $2 \
-            ORDER BY updated_at LIMIT $3) AS few";
-        let parameters = [after.into(), cutoff.into(), Integer(WORKFLOWS_PER_STEP)];
-        let last: Option<(Option<i64>,)> = self.database.fetch_slowly(sql, &parameters).await?.pop();
-        Ok(last.and_then(|(time,)| time).map(time_of))
-    }
-
-    /// Deletes the workflows that were updated after `after` and up to `until`, and returns how many rows went. The
-    /// index may lag, so the log itself must show no attempt since `cutoff`.
-    pub async fn expire_workflows(
-        &self,
-        after: Timestamp,
-        until: Timestamp,
-        cutoff: Timestamp,
-    ) -> Result<usize, StoreError> {
-        // The `+ 0` keeps the planner from finding a maximum by walking the index of times.
-        let aged = "workflow_id IN (WITH aged AS MATERIALIZED (SELECT workflow_id FROM workflows \
-            WHERE updated_at > $1 AND updated_at <= $2 \
-            AND (SELECT max(stored_at + 0) FROM attempts WHERE workflow_id = workflows.workflow_id) < $3) \
-            SELECT workflow_id FROM aged)";
-        self.delete_attempts(aged, &[after.into(), until.into(), cutoff.into()]).await
-    }
-
-    /// Deletes the buckets, hosts and inventories that nothing has touched since `cutoff`.
-    pub async fn expire_the_rest(&self, cutoff: Timestamp) -> Result<(), StoreError> {
-        for sql in [
-            "DELETE FROM throttles WHERE full_at < $1",
-            "DELETE FROM documents WHERE kind = 'inventory' AND confirmed_at < $1",
-            "DELETE FROM host_lives WHERE removed_at BETWEEN 1 AND $1",
-        ] {
-            self.database.fetch_slowly::<()>(sql, &[cutoff.into()]).await?;
-        }
-        Ok(())
     }
 }

@@ -16,6 +16,8 @@ on_every_store!(
     identical_calls_to_two_replicas_take_one_token,
     workflows_are_listed_searched_and_deleted,
     retention_removes_whole_workflows_only,
+    retention_removes_what_is_left_of_an_idle_cluster,
+    a_verdict_that_races_a_deletion_is_not_contradicted,
     a_refused_inventory_leaves_the_stored_one,
     a_newer_schema_is_refused,
 );
@@ -161,6 +163,71 @@ fn retention_removes_whole_workflows_only(database: &Database) {
     assert_eq!(steps.map(|step| step.history().as_array().unwrap().len()), [0, 0, 1, 1]);
     assert_eq!(column(&server.call("ListWorkflows", json!({}))["workflows"], "workflow"), json!(["alive"]));
     assert_eq!(server.call("GetReport", json!({}))["report"]["attempts"], 2);
+}
+
+fn retention_removes_what_is_left_of_an_idle_cluster(database: &Database) {
+    let server = Server::on(&database.url, &[]);
+    for cluster in ["idle", "busy"] {
+        let inventory = with(hosts(&["h1", "h2"]), json!({"pods": [template(json!({"nodeName": "h1"}))]}));
+        server.call("PutInventory", json!({"cluster": cluster, "inventory": inventory}));
+        server.call("QuarantineHost", json!({"cluster": cluster, "host": "h1", "reason": "bad disk"}));
+    }
+    server.step_at(json!({"cluster": "busy", "workflow": "recent", "node": "a"})).report(crash("h2"));
+    drop(server);
+    database.execute("UPDATE documents SET confirmed_at = 1");
+    let _sweeper = Server::on(&database.url, &[]);
+    let left = |table: &str, cluster: &str| database.count(&format!("{table} WHERE cluster = '{cluster}'")).unwrap();
+    until("the idle cluster is gone", || left("documents", "idle") + left("host_lives", "idle") == 0);
+    assert_eq!((left("documents", "busy"), left("host_lives", "busy")), (1, 2));
+}
+
+/// The fourth failure ends a step. It must go with the three before it, or be answered as a first.
+fn a_verdict_that_races_a_deletion_is_not_contradicted(database: &Database) {
+    let servers = [(); 2].map(|()| Server::on(&database.url, &[]));
+    for round in 0..40 {
+        let key = json!({"workflow": format!("raced-{round}"), "node": "step"});
+        let failure = |uid: u32| with(key.clone(), json!({"outcome": {"exit_code": 1, "pod_uid": uid.to_string()}}));
+        (0..3).for_each(|uid| drop(servers[0].call("ShouldRetry", failure(uid))));
+        let answer = std::thread::scope(|scope| {
+            scope.spawn(|| servers[1].call("DeleteWorkflow", json!({"workflow": key["workflow"]})));
+            std::thread::sleep(Duration::from_micros(100 * round));
+            servers[0].call("ShouldRetry", failure(3))
+        });
+        let kept = column(&servers[1].step_at(key.clone()).history(), "verdict");
+        let is_a_first = answer["verdict"] == "VERDICT_RETRY" && kept == json!(["VERDICT_RETRY"]);
+        assert!(kept == json!([]) || is_a_first, "{} in round {round}, and history has {kept}", answer["verdict"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Postgres: run scripts/test"]
+fn a_workflow_that_gets_an_attempt_while_it_expires_stays_whole() {
+    let database = Database::postgres();
+    let server = Server::on(&database.url, &[]);
+    let mut step = server.step();
+    (0..3).for_each(|_| drop(step.report(crash("h1"))));
+    server.call("ListWorkflows", json!({}));
+    database.execute("UPDATE attempts SET stored_at = 1; UPDATE workflows SET updated_at = 1");
+    // The insert stalls with its predecessor locked, until a deletion is waiting for that lock.
+    database.execute(
+        "CREATE FUNCTION stall() RETURNS TRIGGER LANGUAGE plpgsql AS $$ BEGIN
+             FOR tries IN 1..350 LOOP
+                 EXIT WHEN EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)));
+                 PERFORM pg_sleep(0.01);
+             END LOOP;
+             RETURN NULL; END $$;
+         CREATE TRIGGER stall AFTER INSERT ON attempts FOR EACH ROW EXECUTE FUNCTION stall()",
+    );
+    let _sweeper = std::thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(step.report(crash("h1"))["verdict"], "VERDICT_GIVE_UP"));
+        let stalled = "pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
+        until("the insert stalls", || database.count(stalled) == Some(1));
+        Server::on(&database.url, &[])
+    });
+    let deleting =
+        "pg_stat_activity WHERE state <> 'idle' AND query LIKE 'WITH deleted%' AND datname = current_database()";
+    until("the deletion is over", || database.count(deleting) == Some(0));
+    assert_eq!(step.history().as_array().unwrap().len(), 4);
 }
 
 fn a_burst_of_workflows_is_stored_and_indexed(database: &Database) {
