@@ -40,7 +40,12 @@ pub fn replay(key: &NodeKey, stored: &History, policy_for: impl Fn(&str) -> Arc<
     let mut history = History::default();
     let mut stopped_runs = HashSet::new();
     let mut outcomes = HashMap::new();
+    let mut archived = stored.archived_numbers();
     for attempt in stored.attempts() {
+        // Without them, the numbers of old successes would count as failures that were never reported.
+        for (run, number) in archived.extract_if((attempt.run, 0)..(attempt.run, attempt.number), |_| true) {
+            history.add_archived(stored, run, number);
+        }
         if stopped_runs.contains(&attempt.run) {
             outcomes.insert(attempt.first_seq, Replayed::NotReached);
             continue;
@@ -87,6 +92,7 @@ fn answer_again(key: &NodeKey, stored: &Attempt, policy: Arc<Policy>, history: &
         run: stored.run,
         attempt: Some(stored.number),
         prior: stored.answer.prior,
+        places: stored.answer.places,
         evidence: Evidence { outcome, now: observation.finish_time, ..Evidence::default() },
         workload: observation.workload.clone(),
         policy,
@@ -136,5 +142,16 @@ mod tests {
             let rules = json!({"rules": [{"when": {"exit_codes": {"one_of": [7]}}, "action": "GIVE_UP"}]});
             assert_eq!(replayed(reporter, rules), ["Same", "Same", "GIVE_UP true", "NotReached"]);
         }
+    }
+
+    #[test]
+    fn successes_that_were_archived_are_no_failures() {
+        let mut node = Node::default();
+        for number in 0..3001 {
+            let pod = exited(&number.to_string(), "h1", i32::from(number == 3000));
+            node.decide(AttemptReport { attempt: Some(number), ..report(pod) });
+        }
+        let outcomes = replay(&report(json!({})).key, &node.history, |_| policy(json!({})));
+        assert!(matches!(outcomes[&3000], Replayed::Same), "{:?}", outcomes[&3000]);
     }
 }

@@ -11,8 +11,8 @@ use crate::domain::policy::Catalog;
 use crate::domain::replay::{Replayed, replay};
 use crate::store::{AttemptFilter, ListedAttempt, Position, Scope};
 
-/// Few, since histories are read on the verdicts' connection.
-const CONCURRENT_READS: usize = 4;
+/// Of the readers' four connections.
+const CONCURRENT_READS: usize = 2;
 
 pub struct ReplayPage {
     /// Newest first.
@@ -34,7 +34,7 @@ impl Service {
         keys.sort();
         keys.dedup();
         let replay_node = async |key: NodeKey| {
-            let history = self.history(&key).await?;
+            let history = self.store.scan_history(&key).await?;
             let policy_for = |name: &str| -> Arc<_> { catalog.for_a_stored_attempt(&key.namespace, name) };
             let outcomes = block_in_place(|| replay(&key, &history, policy_for));
             Ok::<_, Error>((key, outcomes))

@@ -9,7 +9,7 @@ mod attempt;
 mod reset;
 mod tally;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -47,6 +47,14 @@ pub struct ArchivedRun {
     pub successes: u32,
     pub next_number: u32,
     pub first_created: Option<Timestamp>,
+}
+
+impl ArchivedRun {
+    fn add(&mut self, number: u32, created: Option<Timestamp>) {
+        self.successes += 1;
+        self.next_number = self.next_number.max(number.saturating_add(1));
+        self.first_created = self.first_created.into_iter().chain(created).min();
+    }
 }
 
 impl History {
@@ -109,6 +117,17 @@ impl History {
         self.archive.runs.get(&run).copied().unwrap_or_default()
     }
 
+    /// The runs and numbers of the archived successes.
+    pub fn archived_numbers(&self) -> BTreeSet<(i64, u32)> {
+        self.archive.slots_by_number.keys().copied().collect()
+    }
+
+    /// Counts a success that `other` has archived.
+    pub fn add_archived(&mut self, other: &Self, run: i64, number: u32) {
+        let archived = Arc::make_mut(&mut self.archive).runs.entry(run).or_default();
+        archived.add(number, other.archived(run).first_created);
+    }
+
     /// The slot of the archived success that a report repeats. It must be added again before that report is decided.
     pub fn archived_slot(&self, pod_uid: &str, run: i64, number: Option<u32>) -> Option<u32> {
         if self.archive.runs.is_empty() {
@@ -144,10 +163,7 @@ impl History {
                 archive.slots_by_pod.insert(digest(&[&pod.uid]), attempt.seq);
             }
             archive.slots_by_number.insert((attempt.run, attempt.number), attempt.seq);
-            let run = archive.runs.entry(attempt.run).or_default();
-            run.successes += 1;
-            run.next_number = run.next_number.max(attempt.number.saturating_add(1));
-            run.first_created = run.first_created.into_iter().chain(attempt.observation.creation_time).min();
+            archive.runs.entry(attempt.run).or_default().add(attempt.number, attempt.observation.creation_time);
         }
         self.successes = SUCCESSES_KEPT;
     }
