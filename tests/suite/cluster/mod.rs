@@ -3,13 +3,14 @@
 mod airflow;
 mod argo_controller;
 mod controller;
-mod differential;
 mod gangs;
 mod guide;
 mod identity;
 mod jobset_controller;
+mod kueue_controller;
 mod monitoring;
 mod rig;
 mod stamps;
+mod twin;
 mod watcher;
 mod webhook;
