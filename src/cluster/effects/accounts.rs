@@ -18,8 +18,9 @@ use crate::domain::kube::Job;
 use crate::sync::lock;
 
 const MAX_RACES: usize = 20;
-/// After a write a replica rests for twice its time, so that one which lost the race to it gets its turn.
-const LONGEST_REST: Duration = Duration::from_millis(250);
+/// After a write a replica rests for twice its time, so that one which lost the race to it gets its turn. On a busy API
+/// server that one needs most of a second to learn that it has lost.
+const LONGEST_REST: Duration = Duration::from_secs(1);
 const REGISTRATION_KNOWN_FOR: Duration = Duration::from_secs(5);
 
 /// The API server could not be reached, or refused. That has been logged.
@@ -123,6 +124,10 @@ impl Accounts {
             Err(refusal) if has_status(&refusal, 422) || has_status(&refusal, 409) => refusal,
             Err(error) => return Err(error),
         };
+        let shown = lock(&self.cache.jobs).get(&digest(&[&job.metadata.uid]));
+        if shown.is_some_and(|shown| Account::of(&shown) != Account::of(job)) {
+            return Ok(None);
+        }
         let current = self.api.get_job(&job.metadata).await?;
         if current.metadata.resource_version == job.metadata.resource_version {
             return Err(refusal);
