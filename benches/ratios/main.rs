@@ -4,13 +4,17 @@ mod cpu;
 mod fill;
 mod gangs;
 mod growth;
+mod hostile;
+mod lab;
 mod load;
 mod memory;
 mod noop;
 mod objects;
 mod placement;
 mod process;
+mod relay;
 mod retention;
+mod storm;
 mod throughput;
 mod webhook;
 
@@ -23,7 +27,7 @@ use serde_json::{Map, Value};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [&str; 6] = ["scheduler", "growth", "calls", "webhook", "gangs", "memory"];
+const PARTS: [&str; 7] = ["scheduler", "growth", "calls", "webhook", "storm", "gangs", "memory"];
 
 #[derive(Clone, Copy)]
 struct Effort {
@@ -33,7 +37,7 @@ struct Effort {
     long_history: usize,
     /// Of the cluster that the real scheduler filters.
     hosts: usize,
-    /// Of each Job that the webhook is measured with.
+    /// Of each Job that the webhook is measured with. A storm has twice as many pods.
     indexes: usize,
 }
 
@@ -150,12 +154,16 @@ async fn main() {
     if wants("webhook") {
         webhook::against_one_that_does_nothing(&empty, effort, &mut results).await;
     }
+    if wants("storm") {
+        storm::free_share(&empty, effort, &mut results).await;
+    }
     if wants("gangs") {
         gangs::large_against_small(&empty, &mut results).await;
     }
     if wants("memory") && !has("--quick") {
         memory::watcher(&empty, &mut results).await;
         memory::explain(&mut results);
+        hostile::floods(&empty, &mut results).await;
     }
     println!("| Key | Over | Under | Ratio | Target |\n|---|--:|--:|--:|---|\n{}\n", results.speeds.join("\n"));
     let heading = "| µs a call | Callers | Server | Postgres | Idle |\n|---|--:|--:|--:|--:|";

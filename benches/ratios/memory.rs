@@ -1,4 +1,4 @@
-//! Peak memory with 50,000 pods: the watcher's, and that of `retryd explain`.
+//! Peak memory with 50,000 pods: the watcher's, with as many Jobs, and that of `retryd explain`.
 
 use std::collections::HashMap;
 use std::io::{BufWriter, Write};
@@ -11,7 +11,7 @@ use axum::routing::get;
 use serde_json::json;
 
 use crate::Results;
-use crate::objects::{host, list, pod};
+use crate::objects::{host, job, list, pod};
 use crate::process::{Process, megabytes, retryd};
 
 const PODS: usize = 50_000;
@@ -24,7 +24,7 @@ async fn serve_list(Path(resource): Path<String>, Query(query): Query<HashMap<St
         return Body::from_stream(futures::stream::pending::<std::io::Result<String>>());
     }
     let number = |key: &str| query.get(key).and_then(|text| text.parse::<usize>().ok());
-    let total = [("pods", PODS), ("nodes", HOSTS)]
+    let total = [("pods", PODS), ("jobs", PODS), ("nodes", HOSTS)]
         .into_iter()
         .find(|(name, _)| *name == resource)
         .map_or(0, |(_, total)| total);
@@ -32,7 +32,11 @@ async fn serve_list(Path(resource): Path<String>, Query(query): Query<HashMap<St
     let end = total.min(start + number("limit").unwrap_or(total));
     let metadata =
         json!({"resourceVersion": "1", "continue": if end < total { end.to_string() } else { String::new() }});
-    let items = (start..end).map(|n| if resource == "pods" { pod(n, &format!("{n:036}"), false) } else { host(n, 30) });
+    let items = (start..end).map(|n| match resource.as_str() {
+        "pods" => pod(n, &format!("{n:036}"), false),
+        "jobs" => job(n),
+        _ => host(n, 30),
+    });
     list(items).replacen(r#""metadata":{}"#, &format!(r#""metadata":{metadata}"#), 1).into()
 }
 
@@ -42,13 +46,14 @@ pub async fn watcher(database: &str, results: &mut Results) {
         "current-context": "bench", "contexts": [{"name": "bench", "context": {"cluster": "bench"}}],
         "clusters": [{"name": "bench", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
     });
-    tokio::spawn(axum::serve(listener, axum::Router::new().route("/api/v1/{resource}", get(serve_list))).into_future());
+    let routes = axum::Router::new().route("/api/v1/{resource}", get(serve_list));
+    tokio::spawn(axum::serve(listener, routes.route("/apis/batch/v1/{resource}", get(serve_list))).into_future());
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, config.to_string()).unwrap();
     let server = Process::serve(database, |command| command.arg("--watch").env("KUBECONFIG", file.path()));
     server.await_log("the pods are listed");
     tokio::time::sleep(Duration::from_secs(3)).await;
-    results.megabytes("watcher with 5,000 hosts and 50,000 running pods, peak", server.peak_mb(), 250.0);
+    results.megabytes("watcher with 5,000 hosts, 50,000 Jobs and 50,000 running pods, peak", server.peak_mb(), 250.0);
 }
 
 pub fn explain(results: &mut Results) {

@@ -47,6 +47,17 @@ pub fn pod(number: usize, uid: &str, has_failed: bool) -> Value {
     })
 }
 
+pub fn job(number: usize) -> Value {
+    let (name, uid) = (format!("nightly-report-{number}"), format!("job-{number:032}"));
+    let labels = json!({"batch.kubernetes.io/controller-uid": uid, "batch.kubernetes.io/job-name": name, "team": "ml"});
+    json!({
+        "apiVersion": "batch/v1", "kind": "Job",
+        "metadata": {"name": name, "namespace": "ml", "uid": uid, "resourceVersion": "1", "labels": labels},
+        "spec": {"backoffLimit": 3, "completions": 1, "parallelism": 1, "template": {"spec": pod(number, "", false)["spec"]}},
+        "status": {"active": 1, "startTime": "2026-05-07T17:30:00Z"},
+    })
+}
+
 pub fn host_name(number: usize) -> String {
     format!("worker-{number:05}")
 }

@@ -70,6 +70,21 @@ impl Process {
             .unwrap()
     }
 
+    /// In any order.
+    pub fn await_logs(&self, messages: &[&str]) {
+        let mut missing = messages.to_vec();
+        while !missing.is_empty() {
+            let line = self.lines.lock().unwrap().recv_timeout(Duration::from_secs(120)).unwrap();
+            missing.retain(|message| line["message"] != *message);
+        }
+    }
+
+    /// As a rollout would.
+    pub fn shut_down(mut self) {
+        assert!(Command::new("sh").args(["-c", &format!("kill {}", self.id())]).status().unwrap().success());
+        self.child.wait().unwrap();
+    }
+
     pub async fn channel(&self) -> Channel {
         Channel::from_shared(format!("http://{}", self.address)).unwrap().connect().await.unwrap()
     }
