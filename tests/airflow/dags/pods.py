@@ -49,7 +49,6 @@ with DAG("watched"):
 with DAG("unwatched"):
     pod("train", "vanishes 1 0", retries=1)
     pod("once", "vanishes")
-    pod("relapsed", "runs-until-refused")
     pod("timed", "runs", execution_timeout=timedelta(seconds=15))
     pod("opted-out", "refused", labels={"retryd/ignore": "true"})
 

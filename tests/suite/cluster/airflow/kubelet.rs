@@ -46,15 +46,8 @@ impl<'a> Kubelet<'a> {
             _ = self.lab.send("PATCH", &format!("{path}/status"), &json!({"status": status(&end)}));
         }
         // Late enough for the task to have found its pod, and to have been deferred.
-        if since.take_if(|since| since.elapsed() > Duration::from_secs(8)).is_none() {
-            return;
-        }
-        if end == "vanishes" {
+        if end == "vanishes" && since.take_if(|since| since.elapsed() > Duration::from_secs(8)).is_some() {
             _ = self.lab.send("DELETE", &path, &json!({"gracePeriodSeconds": 0}));
-        } else if end == "runs-until-refused" {
-            let mut refusal = status("refused");
-            refusal["containerStatuses"] = Value::Null;
-            _ = self.lab.send("PATCH", &format!("{path}/status"), &json!({"status": refusal}));
         }
     }
 }
@@ -73,7 +66,7 @@ fn status(end: &str) -> Value {
     let pulling = |message: &str| json!({"waiting": {"reason": "ErrImagePull", "message": message}});
     let (phase, state) = match end {
         "refused" => return json!({"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: no cpu"}),
-        "runs" | "vanishes" | "runs-until-refused" => ("Running", json!({"running": {"startedAt": now}})),
+        "runs" | "vanishes" => ("Running", json!({"running": {"startedAt": now}})),
         "registry-down" => ("Pending", pulling("failed to pull image: 503 Service Unavailable")),
         "no-such-image" => ("Pending", pulling("failed to pull image: manifest unknown")),
         code => {

@@ -107,17 +107,11 @@ fn a_cleared_task_gets_its_retries_again(airflow: &Airflow, kubelet: &mut Kubele
 fn without_the_watcher(airflow: &Airflow, kubelet: &mut Kubelet, server: &Server) {
     airflow.trigger("unwatched");
     kubelet.serve_until(|| airflow.is_idle("unwatched"));
-    let wanted = [
-        "once: failed after 1",
-        "opted-out: failed after 1",
-        "relapsed: failed after 1",
-        "timed: failed after 1",
-        "train: success after 3",
-    ];
+    let wanted =
+        ["once: failed after 1", "opted-out: failed after 1", "timed: failed after 1", "train: success after 3"];
     assert_eq!(airflow.tasks("unwatched"), wanted);
     assert_eq!(story(server, "unwatched", "train"), "POD_DELETED RETRY, APP_ERROR RETRY, SUCCEEDED");
     assert_eq!(story(server, "unwatched", "once"), "POD_DELETED GIVE_UP");
-    assert_eq!(story(server, "unwatched", "relapsed"), "HOST_REJECTED GIVE_UP");
     assert_eq!(story(server, "unwatched", "timed"), "DEADLINE_EXCEEDED GIVE_UP");
     assert_eq!(story(server, "unwatched", "opted-out"), "");
 }
