@@ -9,6 +9,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::domain;
 use crate::domain::fleet::Enforcement;
+use crate::domain::kube::ObjectName;
 use crate::domain::time::parse_duration;
 use crate::service::Settings;
 
@@ -94,12 +95,20 @@ pub struct Config {
     /// Whether the webhook changes pods, unless their policy says
     #[arg(long, help_heading = "Cluster", value_enum, default_value_t = WebhookMode::Enforce, value_name = "MODE")]
     pub webhook_mode: WebhookMode,
-    /// Also serve /mutate/status, /mutate/deletion and /mutate/job, through which unmodified Jobs and Argo obey verdicts
+    /// Also serve the paths under /mutate through which unmodified Jobs and Argo obey verdicts
     #[arg(long, help_heading = "Cluster", requires_all = ["watch", "webhook_listen"])]
     pub stamp_verdicts: bool,
     /// Mark a pod Failed, with its verdict, once it is stuck past its grace period and its engine obeys stamps
     #[arg(long, help_heading = "Cluster", requires = "stamp_verdicts")]
     pub end_stuck_pods: bool,
+    /// The ConfigMap of Argo's workflow controller, which stamps need for Argo
+    #[arg(
+        long,
+        help_heading = "Cluster",
+        default_value = "argo/workflow-controller-configmap",
+        value_name = "NAMESPACE/NAME"
+    )]
+    pub argo_config: ObjectName,
 }
 
 #[derive(Clone, clap::Args)]

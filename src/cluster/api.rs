@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::domain::kube::{Job, Meta, Pod, View};
+use crate::domain::kube::{Meta, Pod, View};
 use crate::domain::text::excerpt;
 use crate::telemetry::Metrics;
 
@@ -26,6 +26,8 @@ pub(super) struct Kind {
     pub plural: &'static str,
     /// A field selector for its watch; empty for all objects.
     pub watched: &'static str,
+    /// Small pages keep a relist's memory flat.
+    pub page_size: u32,
 }
 
 pub(super) const PODS: Kind = Kind::core("pods");
@@ -35,6 +37,10 @@ pub(super) const CLAIMS: Kind = Kind::core("persistentvolumeclaims");
 pub(super) const RANGES: Kind = Kind::core("limitranges");
 pub(super) const QUOTAS: Kind = Kind::core("resourcequotas");
 pub(super) const JOBS: Kind = Kind { prefix: "/apis/batch/v1", ..Kind::core("jobs") };
+pub(super) const CONFIG_MAPS: Kind = Kind::core("configmaps");
+/// Each may take a megabyte.
+pub(super) const WORKFLOWS: Kind =
+    Kind { prefix: "/apis/argoproj.io/v1alpha1", page_size: 25, ..Kind::core("workflows") };
 pub(super) const POOLS: Kind = Kind { prefix: "/apis/karpenter.sh/v1", ..Kind::core("nodepools") };
 pub(super) const EVENTS: Kind = Kind {
     watched: "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,source!=retryd",
@@ -43,7 +49,7 @@ pub(super) const EVENTS: Kind = Kind {
 
 impl Kind {
     const fn core(plural: &'static str) -> Self {
-        Self { prefix: "/api/v1", plural, watched: "" }
+        Self { prefix: "/api/v1", plural, watched: "", page_size: 250 }
     }
 
     pub(super) fn everywhere(self) -> Request {
@@ -127,15 +133,21 @@ impl ApiServer {
         Ok(())
     }
 
-    pub(super) async fn get_job(&self, job: &Meta) -> kube::Result<Job> {
-        parse(&self.send(JOBS.within(&job.namespace).get(&job.name, &GetParams::default())).await?)
+    pub(super) async fn get<T: DeserializeOwned>(&self, kind: Kind, namespace: &str, name: &str) -> kube::Result<T> {
+        parse(&self.send(kind.within(namespace).get(name, &GetParams::default())).await?)
     }
 
-    /// Returns the Job as it was stored, or as it would be.
-    pub(super) async fn patch_job(&self, job: &Meta, patch: &Value, dry_run: bool) -> kube::Result<Job> {
+    /// By a JSON patch. Returns the object as it was stored, or as it would be.
+    pub(super) async fn patch<T: View>(
+        &self,
+        kind: Kind,
+        object: &Meta,
+        patch: &Value,
+        dry_run: bool,
+    ) -> kube::Result<T> {
         let patch = Patch::<()>::Json(json_patch::Patch::deserialize(patch).map_err(kube::Error::SerdeError)?);
         let options = PatchParams { dry_run, field_manager: Some("retryd".into()), ..PatchParams::default() };
-        parse(&self.send(JOBS.within(&job.namespace).patch(&job.name, &options, &patch)).await?)
+        parse(&self.send(kind.within(&object.namespace).patch(&object.name, &options, &patch)).await?)
     }
 
     pub(super) async fn patch_node_status(&self, name: &str, patch: &Value) -> kube::Result<()> {

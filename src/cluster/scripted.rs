@@ -1,5 +1,5 @@
 //! An API server in memory, for unit tests. It lists and watches what a test puts in it, patches Jobs as it would with
-//! the webhook registered, and notes every other request.
+//! the webhook registered, patches Workflows, and notes every other request.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -167,6 +167,7 @@ impl State {
         let (plural, name) = rest.split_once('/').unwrap_or((rest, ""));
         (!self.silent.iter().any(|kind| kind == plural)).then(|| match head.method.as_str() {
             "PATCH" if plural == "jobs" => self.patch_job(name, body, query.contains("dryRun")),
+            "PATCH" if plural == "workflows" => self.patch_workflow(name, body),
             "GET" if name.is_empty() => self.list(plural),
             "GET" => self.find(plural, name).map_or(refusal(404), |object| (200, object.to_string().into())),
             _ => (200, "{}".into()),
@@ -191,6 +192,18 @@ impl State {
 
     fn list(&self, plural: &str) -> (u16, Body) {
         (200, json!({"metadata": {"resourceVersion": "1"}, "items": self.objects.get(plural)}).to_string().into())
+    }
+
+    fn patch_workflow(&mut self, name: &str, patch: Value) -> (u16, Body) {
+        let Some(old) = self.find("workflows", name) else { return refusal(404) };
+        let mut new = old.clone();
+        json_patch::patch(&mut new, &serde_json::from_value::<json_patch::Patch>(patch).unwrap()).unwrap();
+        if new["metadata"]["resourceVersion"] != old["metadata"]["resourceVersion"] {
+            return refusal(409);
+        }
+        new = self.store("workflows", new);
+        self.tell("workflows", "MODIFIED", &new);
+        (200, new.to_string().into())
     }
 
     fn patch_job(&mut self, name: &str, patch: Value, is_dry_run: bool) -> (u16, Body) {

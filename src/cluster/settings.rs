@@ -2,6 +2,7 @@
 
 use crate::domain::WebhookMode;
 use crate::domain::engines::{Deletion, Identity};
+use crate::domain::kube::ObjectName;
 use crate::domain::policy::Policy;
 use crate::domain::stamping::Stamping;
 
@@ -12,6 +13,8 @@ pub struct Settings {
     pub webhook_mode: WebhookMode,
     pub deletes_stranded_pods: bool,
     pub stamping: Stamping,
+    /// The ConfigMap of Argo's controller.
+    pub argo_config: ObjectName,
     /// How many quarantined Nodes may carry a condition that says so.
     pub max_node_conditions: usize,
 }

@@ -1,15 +1,16 @@
-//! Gives a watched pod's failure its verdict, from memory, and makes its Job obey.
+//! Gives a watched pod's failure its verdict, from memory, and makes its Job or Workflow obey.
 //!
-//! A free retry must be paid for before the Job counts the failure, so that is done while the write is being reviewed.
+//! A free retry must be paid for before the engine counts the failure, so that is done while the write is being reviewed.
 //! That write may never happen, so nothing that could end a Job is done until the watch has shown it.
 
 use std::sync::Arc;
 
-use super::effects::{Accounts, Events, NotWritten};
+use super::effects::{Accounts, Events, Jobs, NotWritten, Workflows};
 use super::records::Records;
 use super::settings::Settings;
 use crate::domain::Delivery;
 use crate::domain::engines::account::{Account, Entry};
+use crate::domain::engines::argo;
 use crate::domain::report::ObservedReport;
 use crate::domain::stamp::{Channel, Stamp, StampKind};
 use crate::domain::stamping::{self, channel};
@@ -18,7 +19,8 @@ use crate::service::Service;
 
 pub(super) struct Stamper {
     pub records: Arc<Records>,
-    pub accounts: Arc<Accounts>,
+    pub jobs: Arc<Accounts<Jobs>>,
+    pub workflows: Arc<Accounts<Workflows>>,
     pub events: Events,
     pub service: Arc<Service>,
     pub settings: Settings,
@@ -56,6 +58,10 @@ impl Stamper {
 
     /// Pays for the verdict if it is a free retry. Returns the stamp that then holds.
     pub(super) async fn pay(&self, pod: &mut WatchedPod, verdict: Verdict) -> Result<Option<Stamp>, NotWritten> {
+        let entries = stamping::entries_for_its_workflow(pod, verdict.stamp.kind);
+        if !entries.is_empty() {
+            self.enter_for_a_step(pod, entries).await?;
+        }
         let is_owed =
             |pod: &WatchedPod| channel(pod, StampKind::FreeRetry) == Some(Channel::BackoffLimit) && !pod.is_refunded();
         if verdict.stamp.kind != StampKind::FreeRetry || !is_owed(pod) {
@@ -80,18 +86,18 @@ impl Stamper {
             Some(verdict) => self.pay(pod, verdict).await?,
             None => None,
         };
-        // It was paid for when an eviction was asked for, which was refused.
+        // It was paid for when an eviction was asked for, which was refused, or Argo has made the attempt's pod anew.
         if is_going && pod.is_refunded() && stamp.as_ref().is_none_or(|stamp| stamp.kind != StampKind::FreeRetry) {
-            self.enter(pod, Entry::Revoke(pod.tag())).await?;
+            self.revoke(pod, Entry::Revoke(pod.tag())).await?;
         }
         Ok(stamp)
     }
 
-    /// For a pod that the watch shows ended: brings its Job's account into line, and notes whether its engine obeyed.
+    /// For a pod that the watch shows ended: brings its owner's account into line, and notes whether its engine obeyed.
     pub(super) async fn after_the_write(&self, pod: &mut WatchedPod) -> Result<(), NotWritten> {
         if let Some(entry) = stamping::unused_refund(pod) {
-            // If this fails, the Job keeps one retry to spare, which is no reason to leave the pod unrecorded.
-            _ = self.enter(pod, entry).await;
+            // If this fails, its owner keeps one retry to spare, which is no reason to leave the pod unrecorded.
+            _ = self.revoke(pod, entry).await;
         }
         let stamp = match pod.observed.report.stamp.clone() {
             Some(stamp) => Some(stamp),
@@ -118,7 +124,7 @@ impl Stamper {
         let Some(verdict) = self.decide(pod).await else { return Ok(None) };
         let kind = verdict.stamp.kind;
         let needs_a_write = kind != StampKind::Retry && channel(pod, kind) == Some(Channel::BackoffLimit);
-        if pod.is_refunded() || (needs_a_write && self.accounts.is_registered(&job).await) {
+        if pod.is_refunded() || (needs_a_write && self.jobs.ledger.is_registered(&job).await) {
             return self.pay(pod, verdict).await;
         }
         Ok(None)
@@ -140,8 +146,29 @@ impl Stamper {
         Ok(())
     }
 
+    /// `of_a_job` is the entry that does it for a Job's pod.
+    async fn revoke(&self, pod: &mut WatchedPod, of_a_job: Entry) -> Result<(), NotWritten> {
+        match stamping::argo_step(pod).map(|step| step.tag()) {
+            Some(attempt) => self.enter_for_a_step(pod, vec![argo::account::Entry::Revoke(attempt)]).await,
+            None => self.enter(pod, of_a_job).await,
+        }
+    }
+
+    async fn enter_for_a_step(
+        &self,
+        pod: &mut WatchedPod,
+        entries: Vec<argo::account::Entry>,
+    ) -> Result<(), NotWritten> {
+        let Owner::Workflow(workflow, _) = &mut pod.owner else { return Err(NotWritten) };
+        *workflow = self.workflows.enter(workflow, entries).await?;
+        let account = argo::account::Account::of(workflow);
+        pod.observed.report.is_refunded =
+            stamping::argo_step(pod).filter(|step| account.has(&step.tag())).map(|_| true);
+        Ok(())
+    }
+
     async fn enter(&self, pod: &mut WatchedPod, entry: Entry) -> Result<(), NotWritten> {
-        let job = self.accounts.enter(pod.owner.job().ok_or(NotWritten)?, entry).await?;
+        let job = self.jobs.enter(pod.owner.job().ok_or(NotWritten)?, [entry]).await?;
         pod.observed.report.is_refunded = Account::of(&job).has(pod.tag()).then_some(true);
         pod.owner = Owner::Job(job);
         Ok(())

@@ -6,12 +6,12 @@ use tokio::task::JoinSet;
 
 use super::api::ApiServer;
 use super::cache::Cache;
-use super::effects::{Accounts, Events};
+use super::effects::{Accounts, Events, Jobs, Workflows};
 use super::handover::Handover;
 use super::observer::Observer;
 use super::publisher::Publisher;
 use super::queue::queue;
-use super::reconcile::{JobReconciler, PodReconciler, Reconciler};
+use super::reconcile::{AccountReconciler, PodReconciler, Reconciler};
 use super::records::Records;
 use super::settings::Settings;
 use super::stamper::Stamper;
@@ -44,11 +44,11 @@ impl Watcher {
         let cache = Arc::new(Cache::new(service.clone(), settings.cluster.clone(), looks));
         let observer = Observer::new(cache.clone(), service.clone());
         let records = Arc::new(Records::new(flushes, cache.clone(), events.clone(), service.clone()));
-        let accounts = Arc::new(Accounts::new(api.clone(), cache.clone()));
         let publisher = Arc::new(Publisher::new(cache.clone(), service.clone(), settings.cluster.clone()));
         let stamper = Arc::new(Stamper {
             records: records.clone(),
-            accounts: accounts.clone(),
+            jobs: Accounts::new(Jobs::new(api.clone(), cache.clone())),
+            workflows: Accounts::new(Workflows::new(api.clone(), cache.clone())),
             events: events.clone(),
             service: service.clone(),
             settings: settings.clone(),
@@ -63,7 +63,7 @@ impl Watcher {
                 service: service.clone(),
                 settings: settings.clone(),
             },
-            jobs: JobReconciler::new(cache.clone(), accounts, api.clone(), service.clone()),
+            accounts: AccountReconciler::new(cache.clone(), stamper.clone(), api.clone()),
             cache: cache.clone(),
             observer: observer.clone(),
             records: records.clone(),
@@ -81,7 +81,7 @@ impl Watcher {
         };
 
         let mut tasks = JoinSet::new();
-        cache.follow(&api, &mut tasks);
+        cache.follow(&api, &settings, &mut tasks);
         tasks.spawn(lookers.run(CONCURRENT_LOOKS, move |work| reconciler.clone().reconcile(work)));
         tasks.spawn(records.clone().keep_tidy());
         tasks.spawn(flushers.run(CONCURRENT_RECORDS, move |node_id| records.clone().flush(node_id)));

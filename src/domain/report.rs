@@ -30,6 +30,8 @@ pub struct AttemptReport {
     /// What will become of its verdict. Only an engine that asks knows of runs, and waits for a back-off.
     pub delivery: Delivery,
     pub run: i64,
+    /// For the watcher, which is told no run: when its workflow was last started, if that is known.
+    pub run_began: Option<Timestamp>,
     pub attempt: Option<u32>,
     pub prior: Counts,
     /// For a gang, only its outcome and time until it is observed, and then its deciding member's.
@@ -47,7 +49,7 @@ pub struct AttemptReport {
     pub engines_limit: EnginesLimit,
     /// How many of the node's pods run side by side, if more than one. Each place has a system budget and a ceiling.
     pub places: Option<u32>,
-    /// What the Job's account says of a free retry. It has the last word, since all replicas go by it.
+    /// What its owner's account says of a free retry. It has the last word, since all replicas go by it.
     pub is_refunded: Option<bool>,
 }
 

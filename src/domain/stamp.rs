@@ -20,10 +20,14 @@ pub enum StampKind {
 /// How an unmodified engine comes to act on a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channel {
-    /// It is set up to read the stamp.
+    /// It is set up to read the stamp, or does what the stamp says anyway.
     Stamp,
     /// retryd changes its Job's `backoffLimit`.
     BackoffLimit,
+    /// Its Argo step has a strategy that retries a marked pod.
+    Marker,
+    /// retryd adapts its Argo step's own strategy.
+    Strategy { needs_a_marker: bool, needs_a_refund: bool },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::engines::account::{Account, Entry};
-use super::engines::{self, Tracking};
+use super::engines::{self, Deletion, Tracking, argo};
 use super::history::{Attempt, Budget, History};
 use super::kube::tree::{items, list_mut};
 use super::kube::{Condition, Pod};
@@ -15,7 +15,7 @@ use super::policy::marked_rerun;
 use super::report::ObservedReport;
 use super::stamp::{Channel, Stamp, StampKind};
 use super::time::{after, elapsed, minutes};
-use super::watch::{PodState, WatchedPod};
+use super::watch::{Owner, PodState, WatchedPod};
 use super::{Delivery, Fault, Rerun};
 
 /// After this long a Job has replaced a failed pod, and its limit is not changed for that pod any more.
@@ -40,6 +40,9 @@ pub fn channel(pod: &WatchedPod, kind: StampKind) -> Option<Channel> {
     let finding = pod.finding()?;
     if pod.identity.behaviour.reads_stamps {
         return Some(Channel::Stamp);
+    }
+    if let Owner::Workflow(workflow, controller) = &pod.owner {
+        return argo::channel(workflow, controller.as_deref()?, pod.evidence(), finding, kind);
     }
     let job = pod.owner.job()?;
     let listed = &pod.observed.report.policy.steer_only_jobs;
@@ -107,12 +110,47 @@ pub fn unused_refund(pod: &WatchedPod) -> Option<Entry> {
     has_succeeded.then(|| if is_in_doubt { Entry::RevokeIfSpare(pod.tag()) } else { Entry::Revoke(pod.tag()) })
 }
 
+/// The step of an Argo pod, if that has a retry strategy.
+pub fn argo_step(pod: &WatchedPod) -> Option<argo::Step<'_>> {
+    argo::Step::of(&pod.evidence().pod, pod.owner.workflow()?)
+}
+
+/// What its Workflow's account still lacks for Argo to act on this verdict.
+pub fn entries_for_its_workflow(pod: &WatchedPod, kind: StampKind) -> Vec<argo::account::Entry> {
+    use argo::account::{Account, Entry};
+    let Some((step, workflow)) = argo_step(pod).zip(pod.owner.workflow()) else { return Vec::new() };
+    let mut entries = Vec::new();
+    if let Some(Channel::Strategy { needs_a_refund, .. }) = channel(pod, kind) {
+        if !Account::of(workflow).has_adapted(step.template) {
+            entries.push(Entry::Adapt(step.template.into()));
+        }
+        if needs_a_refund && !pod.is_refunded() {
+            entries.push(Entry::Refund { template: step.template.into(), attempt: step.tag(), pod: pod.tag() });
+        }
+    }
+    entries
+}
+
+/// Only where a strategy will act on it, since it changes the message that users see.
+pub fn needs_a_marker(pod: &WatchedPod, kind: StampKind) -> bool {
+    match channel(pod, kind) {
+        Some(Channel::Marker) => true,
+        Some(Channel::Strategy { needs_a_marker, .. }) => {
+            needs_a_marker && entries_for_its_workflow(pod, kind).is_empty()
+        }
+        Some(Channel::Stamp | Channel::BackoffLimit) | None => false,
+    }
+}
+
 /// Makes the pod's report that of the verdict, if its engine has acted on it. Otherwise that was only advice.
 pub fn deliver(pod: &mut WatchedPod, stamp: Stamp) {
     let is_obeyed = match channel(pod, stamp.kind) {
+        // Argo may have let go of the pod, or ended its workflow, since.
+        _ if pod.owner.workflow().is_some() && (argo::marker::is_on(&pod.evidence().pod) || pod.is_refunded()) => true,
+        Some(Channel::Strategy { needs_a_marker: false, needs_a_refund: false }) => true,
         Some(Channel::Stamp) => pod.observed.report.stamp.is_some(),
         Some(Channel::BackoffLimit) => is_in_the_account(pod, stamp.kind),
-        None => false,
+        Some(Channel::Marker | Channel::Strategy { .. }) | None => false,
     };
     let report = &mut pod.observed.report;
     report.delivery = if is_obeyed { Delivery::Stamped } else { Delivery::Advice };
@@ -125,7 +163,7 @@ pub fn may_have_a_past(pod: &WatchedPod) -> bool {
         _ if pod.identity.behaviour.reads_stamps => pod.identity.attempt != Some(0),
         // A Job does not count the failures that its rules ignore.
         Some(job) => job.failures() > 0 || job.spec.pod_failure_policy.is_some(),
-        None => false,
+        None => argo_step(pod).is_some() && pod.identity.attempt != Some(0),
     }
 }
 
@@ -151,7 +189,11 @@ pub fn must_be_ended(pod: &WatchedPod, stamping: Stamping, enforces: bool) -> bo
     }
     match pod.state() {
         // In any mode, since it is retryd that keeps the pod waiting.
-        PodState::Stranded(_) if pod.owner.job().is_some() => channel(pod, StampKind::FreeRetry).is_some(),
+        PodState::Stranded(_)
+            if pod.owner.job().is_some() || pod.identity.behaviour.on_deletion == Deletion::Charged =>
+        {
+            channel(pod, StampKind::FreeRetry).is_some()
+        }
         PodState::Stuck(_) | PodState::Stranded(_) => enforces && stamping.ends_stuck_pods,
         PodState::Ended | PodState::Running { .. } => false,
     }
@@ -186,21 +228,21 @@ pub fn as_evicted(mut pod: Pod, now: Timestamp) -> Pod {
     pod
 }
 
-/// Adds the stamp to a pod's JSON, and the marker to its message if its engine reads one. It changes nothing twice.
-pub fn write(pod: &mut Value, stamp: &Stamp, observed: &ObservedReport) {
+/// Adds the stamp to a pod's JSON, and Argo's marker to its message if that is asked for. It changes nothing twice.
+pub fn write(pod: &mut Value, stamp: &Stamp, observed: &ObservedReport, with_a_marker: bool) {
     let evidence = &observed.report.evidence;
     if items(&pod["status"]["conditions"]).iter().all(|condition| condition["type"] != stamp.kind.condition()) {
         list_mut(pod, &["status", "conditions"]).push(stamp.to_condition(evidence.now));
     }
-    if let Some(finding) = &observed.observation.finding {
-        engines::add_to_stamp(pod, evidence, finding, stamp.kind);
+    if let Some(finding) = observed.observation.finding.as_ref().filter(|_| with_a_marker) {
+        argo::marker::write(pod, evidence, finding, stamp.kind);
     }
 }
 
 /// A strategic merge patch for this very version of the pod: one that has started or ended since must stay as it is.
-pub fn ending(observed: &ObservedReport, stamp: &Stamp) -> Value {
-    let pod = &observed.report.evidence.pod.metadata;
-    let mut patch = json!({"metadata": {"resourceVersion": pod.resource_version}, "status": {"phase": "Failed"}});
-    write(&mut patch, stamp, observed);
+pub fn ending(pod: &WatchedPod, stamp: &Stamp) -> Value {
+    let mut patch =
+        json!({"metadata": {"resourceVersion": pod.metadata().resource_version}, "status": {"phase": "Failed"}});
+    write(&mut patch, stamp, &pod.observed, needs_a_marker(pod, stamp.kind));
     patch
 }

@@ -33,7 +33,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: The webhook admits pods without looking at them.}
       - alert: RetrydStampsSkipping
-        expr: sum(rate(retryd_stamp_reviews_total{outcome=~"job_not_written|not_loaded|timed_out|overloaded|unreadable"}[5m])) / sum(rate(retryd_stamp_reviews_total[5m])) > 0.05
+        expr: sum(rate(retryd_stamp_reviews_total{outcome=~"owner_not_written|not_loaded|timed_out|overloaded|unreadable"}[5m])) / sum(rate(retryd_stamp_reviews_total[5m])) > 0.05
         for: 10m
         labels: {severity: warning}
         annotations: {summary: Failed pods get no verdict.}

@@ -42,8 +42,11 @@ webhook:
   enabled: true
   # observe only annotates pods; enforce patches them. A policy's webhook_mode overrides it.
   mode: observe
-  # Have unmodified Jobs and Argo obey verdicts. Adds the right to patch Jobs and pods' statuses. Needs Kubernetes 1.28.
+  # Have unmodified Jobs and Argo obey verdicts. Adds the right to patch Jobs, Workflows and pods' statuses. Needs
+  # Kubernetes 1.28.
   stampVerdicts: false
+  # With stampVerdicts: the ConfigMap of Argo's workflow controller, as NAMESPACE/NAME.
+  argoConfig: argo/workflow-controller-configmap
   # With stampVerdicts: mark a pod Failed once it is stuck past its grace period.
   endStuckPods: false
   namespaceSelector:

@@ -17,8 +17,6 @@ use crate::cluster::api::{ApiServer, Kind, has_status};
 use crate::domain::Invalid;
 use crate::domain::kube::View;
 
-/// Small pages keep a relist's memory flat.
-const PAGE_SIZE: u32 = 250;
 /// The API server ends a watch after this many seconds, which shows that the connection still works.
 const WATCH_SECONDS: u32 = 10;
 const SILENCE_ALLOWED: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
@@ -129,7 +127,7 @@ impl<T: View + Send> Feed<T> {
     }
 
     async fn list(&mut self) -> Result<(), Failure> {
-        let mut selection = ListParams::default().fields(self.kind.watched).limit(PAGE_SIZE);
+        let mut selection = ListParams::default().fields(self.kind.watched).limit(self.kind.page_size);
         loop {
             let page = self.api.page(&self.kind.everywhere(), &selection).await?;
             if selection.continue_token.is_none() {

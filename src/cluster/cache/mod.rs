@@ -4,12 +4,13 @@
 //! keeps up whatever the database and the reconciler do. Locks are taken in the order pods, then occupancy, and no other
 //! two are held together.
 
+mod argo_config;
 mod events;
 mod feed;
 mod inventory;
-mod jobs;
 mod limits;
 mod mirror;
+mod owners;
 mod pods;
 
 use std::collections::HashSet;
@@ -24,17 +25,19 @@ use tokio::time::{sleep, timeout};
 
 pub(super) use self::pods::{CachedPod, Lookup, Presence};
 
+use self::argo_config::ArgoConfig;
 use self::events::EventCache;
 use self::feed::{Change, changes};
 use self::inventory::Mirrors;
-use self::jobs::JobCache;
+use self::owners::OwnerCache;
 use self::pods::PodCache;
-use super::api::{ApiServer, EVENTS, JOBS, PODS};
+use super::api::{ApiServer, EVENTS, JOBS, Kind, PODS, WORKFLOWS};
 use super::queue::Queue;
+use super::settings::Settings;
 use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
 use crate::domain::key::{Id, digest};
-use crate::domain::kube::{Event, Job, Meta, Pod, REFUNDS};
+use crate::domain::kube::{Event, Job, Meta, Pod, REFUNDS, View, Workflow};
 use crate::domain::watch::Owner;
 use crate::service::{LiveCluster, Service};
 use crate::sync::lock;
@@ -50,14 +53,18 @@ pub(super) enum Work {
     Node(Id),
     /// A Job that has an account, by its UID's digest.
     Job(Id),
+    /// The same for a Workflow.
+    Workflow(Id),
 }
 
 pub(super) struct Cache {
     pub inventory: Mirrors,
-    pub jobs: Mutex<JobCache>,
+    pub jobs: Mutex<OwnerCache<Job>>,
+    pub workflows: Mutex<OwnerCache<Workflow>>,
+    pub argo: ArgoConfig,
     pub pods: Mutex<PodCache>,
     events: Mutex<EventCache>,
-    /// A pod or a Job has changed.
+    /// A pod or an owner has changed.
     changed: Notify,
     queue: Queue<Work>,
     live: Arc<LiveCluster>,
@@ -65,12 +72,12 @@ pub(super) struct Cache {
     cluster: String,
 }
 
-/// Which node a pod is of, by its own marks and its Job's.
+/// Which node a pod is of, by its own marks and its owner's.
 pub(super) struct Recognition {
     pub identity: Identity,
     pub key: NodeKey,
     pub owner: Owner,
-    /// The pod's metadata with its Job's marks, if that has any.
+    /// The pod's metadata with its owner's marks, if that has any.
     pub marked: Option<Meta>,
 }
 
@@ -78,7 +85,9 @@ impl Cache {
     pub(super) fn new(service: Arc<Service>, cluster: String, queue: Queue<Work>) -> Self {
         Self {
             inventory: Mirrors::default(),
-            jobs: Mutex::default(),
+            jobs: Mutex::new(OwnerCache::new(Job::slim)),
+            workflows: Mutex::new(OwnerCache::new(Workflow::slim)),
+            argo: ArgoConfig::default(),
             pods: Mutex::default(),
             events: Mutex::default(),
             changed: Notify::new(),
@@ -91,11 +100,20 @@ impl Cache {
 
     /// `None` for a pod that retryd does not know, or is to ignore.
     pub(super) fn recognise(&self, pod: &Meta) -> Option<Recognition> {
-        let owner = lock(&self.jobs).owner_of(pod);
-        let marked = owner.job().and_then(|job| job.marks_on(pod));
+        let owner = self.owner_of(pod);
+        let marked = owner.metadata().and_then(|owner| owner.marks_on(pod));
         let identity = Identity::by_marks(marked.as_ref().unwrap_or(pod))?;
         let key = identity.key(&self.cluster, &pod.namespace);
         Some(Recognition { identity, key, owner, marked })
+    }
+
+    fn owner_of(&self, pod: &Meta) -> Owner {
+        if let Some(job) = pod.owner("batch", "Job") {
+            return lock(&self.jobs).owner_of(pod, &job.uid, Owner::Job);
+        }
+        let Some(workflow) = pod.owner("argoproj.io", "Workflow") else { return Owner::Unknown };
+        let controller = self.argo.get();
+        lock(&self.workflows).owner_of(pod, &workflow.uid, |workflow| Owner::Workflow(workflow, controller))
     }
 
     /// `None` while the watch of Events is down.
@@ -106,17 +124,17 @@ impl Cache {
     /// Whether the watches that a verdict on this pod rests on are up. Without them no budget would ever be spent.
     pub(super) fn is_current_for(&self, pod: &Meta) -> bool {
         let has_pods = lock(&self.live.occupancy).is_current;
-        has_pods && (pod.owner("batch", "Job").is_none() || lock(&self.jobs).is_current())
+        let has_jobs = pod.owner("batch", "Job").is_none() || lock(&self.jobs).is_current();
+        has_pods && has_jobs && (pod.owner("argoproj.io", "Workflow").is_none() || lock(&self.workflows).is_current())
     }
 
-    /// A pod can be reviewed a moment before the watch shows its Job.
+    /// A pod can be reviewed a moment before the watch shows its owner.
     pub(super) async fn await_owner_of(&self, pod: &Meta, patience: Duration) {
-        let may_be_late =
-            || pod.deletion_timestamp.is_none() && matches!(lock(&self.jobs).owner_of(pod), Owner::Deleted);
+        let may_be_late = || pod.deletion_timestamp.is_none() && matches!(self.owner_of(pod), Owner::Deleted);
         self.await_change(patience, || (!may_be_late()).then_some(())).await;
     }
 
-    /// Asks again after each change to a pod or a Job, until there is an answer or the time is up.
+    /// Asks again after each change to a pod or an owner, until there is an answer or the time is up.
     pub(super) async fn await_change<T>(&self, patience: Duration, ask: impl Fn() -> Option<T>) -> Option<T> {
         let answer = async {
             loop {
@@ -131,9 +149,14 @@ impl Cache {
     }
 
     /// In tasks of their own, so that a relist of pods does not hold up the hosts. None of them ends.
-    pub(super) fn follow(self: &Arc<Self>, api: &ApiServer, tasks: &mut JoinSet<()>) {
+    pub(super) fn follow(self: &Arc<Self>, api: &ApiServer, settings: &Settings, tasks: &mut JoinSet<()>) {
         tasks.spawn(Arc::clone(self).follow_inventory(api.clone()));
-        tasks.spawn(Arc::clone(self).follow_jobs(api.clone()));
+        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), JOBS, |cache| &cache.jobs, Work::Job));
+        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), WORKFLOWS, |cache| &cache.workflows, Work::Workflow));
+        if settings.stamping.is_on {
+            let (cache, api, name) = (Arc::clone(self), api.clone(), settings.argo_config.clone());
+            tasks.spawn(async move { cache.argo.follow(&api, &name, || lock(&cache.workflows).is_current()).await });
+        }
         tasks.spawn(Arc::clone(self).follow_events(api.clone()));
         tasks.spawn(Arc::clone(self).follow_pods(api.clone()));
     }
@@ -169,22 +192,29 @@ impl Cache {
         }
     }
 
-    async fn follow_jobs(self: Arc<Self>, api: ApiServer) {
-        let mut changes = pin!(changes::<Job>(&api, JOBS));
+    async fn follow_owners<T: View + Send + Sync>(
+        self: Arc<Self>,
+        api: ApiServer,
+        kind: Kind,
+        owners: fn(&Self) -> &Mutex<OwnerCache<T>>,
+        work: fn(Id) -> Work,
+    ) {
+        let mut changes = pin!(changes::<T>(&api, kind));
         while let Some(change) = changes.next().await {
-            let changed = lock(&self.jobs).apply(change);
-            if let Some(job) = changed.filter(|job| job.metadata.annotations.get(REFUNDS).is_some()) {
-                self.queue.add(Work::Job(digest(&[&job.metadata.uid])));
+            let changed = lock(owners(&self)).apply(change);
+            if let Some(owner) = changed.filter(|owner| owner.metadata().annotations.get(REFUNDS).is_some()) {
+                self.queue.add(work(digest(&[&owner.metadata().uid])));
             }
             self.changed.notify_waiters();
         }
     }
 
     async fn follow_pods(self: Arc<Self>, api: ApiServer) {
-        // A pod's Node and Events tell a dead host from a drained one, and its Job a removal from a failure.
+        // A pod's Node and Events tell a dead host from a drained one, and its owner a removal from a failure.
         let has_the_rest = || {
             let has_events = lock(&self.events).has_started();
-            has_events && self.inventory.has_listed_hosts() && lock(&self.jobs).has_started()
+            let has_jobs = lock(&self.jobs).has_started();
+            has_events && has_jobs && self.inventory.has_listed_hosts() && lock(&self.workflows).has_started()
         };
         while !has_the_rest() {
             sleep(Duration::from_millis(5)).await;

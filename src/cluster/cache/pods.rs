@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 
 use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
-use crate::domain::engines::account::PodTag;
+use crate::domain::engines::PodTag;
 use crate::domain::key::{Id, digest};
 use crate::domain::kube::{MARK_PREFIX, Pod, PodSpec};
 use crate::domain::place::{Claim, Footprint, Occupancy, Sibling};

@@ -2,11 +2,15 @@
 
 mod accounts;
 mod events;
+mod jobs;
+mod workflows;
 
 use serde_json::Value;
 
 pub(super) use self::accounts::{Accounts, NotWritten};
 pub(super) use self::events::{Event, Events};
+pub(super) use self::jobs::Jobs;
+pub(super) use self::workflows::Workflows;
 
 use super::api::{ApiServer, Kind, NODES, PODS, has_status};
 use crate::domain::kube::Meta;
@@ -51,4 +55,11 @@ fn outcome(api: &ApiServer, kind: Kind, answer: kube::Result<()>) -> Written {
             Written::Failed
         }
     }
+}
+
+fn not_written(api: &ApiServer, kind: Kind, error: &kube::Error) -> NotWritten {
+    if !has_status(error, 404) {
+        api.report_failure(kind, error);
+    }
+    NotWritten
 }

@@ -1,10 +1,10 @@
-//! One look at one node or Job: the cache goes in, and records and effects come out.
+//! One look at one node or account: the cache goes in, and records and effects come out.
 //!
 //! A look goes by the state that it finds, never by the change that led to it, so it is safe to repeat, and any number of
 //! replicas may take it.
 
+mod account;
 mod gang;
-mod job;
 mod pod;
 
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-pub(super) use self::job::JobReconciler;
+pub(super) use self::account::AccountReconciler;
 pub(super) use self::pod::PodReconciler;
 
 use self::pod::{Look, Outcome};
@@ -32,7 +32,7 @@ const WHILE_THE_OUTBOX_IS_FULL: Duration = Duration::from_secs(5);
 
 pub(super) struct Reconciler {
     pub pods: PodReconciler,
-    pub jobs: JobReconciler,
+    pub accounts: AccountReconciler,
     pub cache: Arc<Cache>,
     pub observer: Observer,
     pub records: Arc<Records>,
@@ -43,7 +43,8 @@ impl Reconciler {
     pub(super) async fn reconcile(self: Arc<Self>, work: Work) -> Next {
         match work {
             Work::Node(node_id) => self.reconcile_node(&node_id).await,
-            Work::Job(uid) => self.jobs.reconcile(&uid).await,
+            Work::Job(uid) => self.accounts.reconcile_job(&uid).await,
+            Work::Workflow(uid) => self.accounts.reconcile_workflow(&uid).await,
         }
     }
 

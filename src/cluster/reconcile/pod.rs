@@ -126,14 +126,15 @@ impl PodReconciler {
             return false;
         }
         if let Some(job) = pod.owner.job()
-            && !self.stamper.accounts.is_registered(job).await
+            && !self.stamper.jobs.ledger.is_registered(job).await
         {
             return false;
         }
         if let Ok(Some(stamp)) = self.stamper.pay(&mut pod, verdict).await
             && stamping::is_worth_ending(&pod, &stamp)
+            && stamping::entries_for_its_workflow(&pod, stamp.kind).is_empty()
         {
-            effects::end_pod(&self.api, pod.metadata(), &stamping::ending(&pod.observed, &stamp)).await;
+            effects::end_pod(&self.api, pod.metadata(), &stamping::ending(&pod, &stamp)).await;
         }
         true
     }

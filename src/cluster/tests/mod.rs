@@ -1,5 +1,6 @@
 //! The watcher and the webhook together, against a scripted API server and clocks that only the test moves.
 
+mod argo;
 mod crowded;
 mod gangs;
 mod jobs;

@@ -51,6 +51,7 @@ impl Rig {
             webhook_mode,
             deletes_stranded_pods: true,
             stamping,
+            argo_config: "argo/settings".parse().unwrap(),
             max_node_conditions: 1,
         };
         ["h1", "h2", "h3"].into_iter().for_each(|name| api.put("nodes", host(name)));

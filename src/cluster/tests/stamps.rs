@@ -5,12 +5,6 @@ use crate::domain::testing::{NOON, refused};
 use crate::domain::time::minutes;
 use crate::domain::{Delivery, Verdict};
 
-fn of_argo(attempt: u32, pod: Value) -> Value {
-    let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "wf", "uid": "flow"});
-    let notes = json!({"workflows.argoproj.io/node-name": format!("wf({attempt})"), "retryd/verdict-message": "true"});
-    merged(pod, json!({"metadata": {"namespace": "ml", "ownerReferences": [owner], "annotations": notes}}))
-}
-
 #[tokio::test(start_paused = true)]
 async fn no_default_of_retryds_ends_a_job_and_free_retries_run_out() {
     let rig = Rig::stamping(WebhookMode::Enforce, false).await;
@@ -25,7 +19,7 @@ async fn no_default_of_retryds_ends_a_job_and_free_retries_run_out() {
         attempts.iter().filter(|attempt| crate::domain::fleet::Category::of(attempt).saved_a_user_retry).count(),
         10
     );
-    assert_eq!(rig.api.requests("GET").len(), 0);
+    assert_eq!(rig.api.requests("GET jobs").len() + rig.api.requests("GET pods").len(), 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -71,55 +65,6 @@ async fn observe_mode_and_a_broken_watch_change_no_pod_and_no_job() {
         assert_eq!(rig.write_status(&not_started(&pod), pod.clone()).await, pod);
         assert_eq!(rig.api.requests("PATCH").len(), 0);
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn argos_marker_comes_back_after_each_of_the_kubelets_writes_until_argo_is_done() {
-    let rig = Rig::stamping(WebhookMode::Enforce, false).await;
-    let mut failed = of_argo(0, exited("a", "h1", 1));
-    failed["status"]["containerStatuses"][0]["state"]["terminated"]["reason"] = "Error".into();
-    let stamped = rig.write_status(&not_started(&failed), failed.clone()).await;
-    assert_eq!(stamped["status"]["message"], "[retryd:retry] main: Error (exit code 1)");
-    assert_eq!(rig.write_status(&stamped, stamped.clone()).await, stamped);
-    let rewritten = merged(stamped.clone(), json!({"status": {"message": null}}));
-    assert_eq!(rig.write_status(&stamped, rewritten.clone()).await, stamped);
-    let done = merged(rewritten, json!({"metadata": {"labels": {"workflows.argoproj.io/completed": "true"}}}));
-    assert_eq!(rig.write_status(&stamped, done.clone()).await, done);
-    assert_eq!(rig.write_status(&failed, failed.clone()).await, failed, "it was stamped after Argo could have acted");
-}
-
-#[tokio::test(start_paused = true)]
-async fn only_a_refused_container_set_gets_entries_for_its_containers() {
-    let rig = Rig::stamping(WebhookMode::Enforce, false).await;
-    for (names, wanted) in
-        [(["main", "wait"], json!(null)), (["fetch", "wait"], json!([{"name": "fetch", "image": "step"}]))]
-    {
-        let containers = names.map(|name| json!({"name": name, "image": "step"}));
-        let pod = merged(of_argo(0, refused("a", "h1")), json!({"spec": {"containers": containers}}));
-        assert_eq!(rig.write_status(&not_started(&pod), pod).await["status"]["containerStatuses"], wanted);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn what_argo_takes_for_a_success_is_never_stamped() {
-    let rig = Rig::stamping(WebhookMode::Enforce, false).await;
-    let ended = |name, code| json!({"name": name, "state": {"terminated": {"exitCode": code}}});
-    let status =
-        json!({"phase": "Failed", "containerStatuses": [ended("main", 0), ended("wait", 0), ended("mesh", 137)]});
-    let pod = merged(of_argo(0, running("a", "h1")), json!({"status": status}));
-    assert_eq!(rig.write_status(&not_started(&pod), pod.clone()).await, pod);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_step_that_is_run_again_by_hand_gets_new_budgets() {
-    let rig = Rig::stamping(WebhookMode::Enforce, false).await;
-    let mut stamps = Vec::new();
-    for (name, attempt) in [0, 1, 2, 3, 0, 1].into_iter().enumerate() {
-        let created = json!({"metadata": {"creationTimestamp": rig.fixture.service.now()}});
-        stamps.push(rig.fail(merged(of_argo(attempt, exited(&name.to_string(), "h1", 1)), created)).await);
-        rig.fixture.clock.advance(minutes(1));
-    }
-    assert_eq!(stamps, ["Retry", "Retry", "Retry", "GiveUp", "Retry", "Retry"].map(|kind| format!("retryd/{kind}")));
 }
 
 #[tokio::test(start_paused = true)]

@@ -24,7 +24,7 @@ pub(super) fn admit(context: &Context, review: &Review<'_>) -> Result<Outcome, O
         return Ok(Outcome::of_change(&written, &changed));
     }
     let template = Pod::from_json(&written["spec"]["template"])?.metadata;
-    let marked = job.marks_on(&template).unwrap_or(template);
+    let marked = job.metadata.marks_on(&template).unwrap_or(template);
     if Identity::is_ignored(&marked) {
         return Ok(Outcome::Ignored);
     }

@@ -7,6 +7,7 @@ mod jobs;
 mod pods;
 mod review;
 mod status;
+mod workflows;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,7 +31,7 @@ use crate::service::Service;
 use crate::telemetry::traces::{self, Trace};
 
 const DEADLINE: Duration = Duration::from_millis(500);
-/// For a review that may have to write to a Job, if the API server waits that long.
+/// For a review that may have to write to a Job or a Workflow, if the API server waits that long.
 const LONGEST_DEADLINE: Duration = Duration::from_secs(5);
 const MAX_BODY_BYTES: usize = 6 << 20;
 /// About what each JSON object in a review takes once it is parsed.
@@ -50,6 +51,7 @@ enum Subject {
     Status,
     Deletion,
     Job,
+    Workflow,
 }
 
 /// One path. Each has places of its own, so that a flood of new pods cannot delay a kubelet's writes.
@@ -82,6 +84,7 @@ impl Webhook {
             .route("/mutate/status", endpoint(Subject::Status, MAX_FAILURES_IN_FLIGHT))
             .route("/mutate/deletion", endpoint(Subject::Deletion, MAX_FAILURES_IN_FLIGHT))
             .route("/mutate/job", endpoint(Subject::Job, MAX_IN_FLIGHT))
+            .route("/mutate/workflow", endpoint(Subject::Workflow, MAX_IN_FLIGHT))
     }
 }
 
@@ -92,7 +95,7 @@ impl Endpoint {
         struct Query {
             timeout: String,
         }
-        if matches!(self.subject, Subject::Pod | Subject::Job) {
+        if matches!(self.subject, Subject::Pod | Subject::Job | Subject::Workflow) {
             return DEADLINE;
         }
         let timeout = serde_urlencoded::from_str::<Query>(query).ok().and_then(|query| parse_duration(&query.timeout));
@@ -129,6 +132,7 @@ impl Endpoint {
                 Subject::Status => status::stamp(context, review).await,
                 Subject::Deletion => deletion::pay_ahead(context, review).await,
                 Subject::Job => jobs::admit(context, review),
+                Subject::Workflow => workflows::admit(context, review),
             }
         };
         match timeout_at(deadline, work).await {
@@ -144,8 +148,9 @@ impl Endpoint {
             Subject::Status => metrics.count_stamp_review("status", outcome.label()),
             Subject::Deletion => metrics.count_stamp_review("deletion", outcome.label()),
             Subject::Job => metrics.count_stamp_review("job", outcome.label()),
+            Subject::Workflow => metrics.count_stamp_review("workflow", outcome.label()),
         }
-        let has_failed = matches!(outcome, Outcome::DatabaseDown | Outcome::JobNotWritten | Outcome::TimedOut);
+        let has_failed = matches!(outcome, Outcome::DatabaseDown | Outcome::OwnerNotWritten | Outcome::TimedOut);
         traces::describe_status("retryd.outcome", outcome.label(), has_failed);
         tracing::debug!(outcome = outcome.label(), "answered a review");
     }

@@ -46,7 +46,7 @@ pub(super) enum Outcome {
     Unreadable,
     NotLoaded,
     DatabaseDown,
-    JobNotWritten,
+    OwnerNotWritten,
     TimedOut,
     Overloaded,
 }
@@ -112,7 +112,7 @@ impl Outcome {
             Self::Unreadable => "unreadable",
             Self::NotLoaded => "not_loaded",
             Self::DatabaseDown => "database_down",
-            Self::JobNotWritten => "job_not_written",
+            Self::OwnerNotWritten => "owner_not_written",
             Self::TimedOut => "timed_out",
             Self::Overloaded => "overloaded",
         }
@@ -133,6 +133,6 @@ impl From<Invalid> for Outcome {
 
 impl From<NotWritten> for Outcome {
     fn from(_: NotWritten) -> Self {
-        Self::JobNotWritten
+        Self::OwnerNotWritten
     }
 }

@@ -4,6 +4,7 @@ use super::context::Context;
 use super::deletion::before_the_deletion;
 use super::review::{Outcome, Review};
 use crate::cluster::cache::Lookup;
+use crate::domain::engines::argo::marker;
 use crate::domain::gang::Patience;
 use crate::domain::kube::Pod;
 use crate::domain::stamp::Stamp;
@@ -26,7 +27,9 @@ pub(super) async fn stamp(context: &Context, review: &Review<'_>) -> Result<Outc
     }
     let before: Pod = review.old_object()?;
     let observer = &context.watcher()?.observer;
-    let (pod, stamp) = match Stamp::on(&before).filter(|_| before.status.is_terminal()).or(Stamp::on(&written)) {
+    let earlier = Stamp::on(&before).filter(|_| before.status.is_terminal()).or(Stamp::on(&written));
+    let is_the_first = earlier.is_none();
+    let (pod, stamp) = match earlier {
         Some(stamp) => (observer.observe(written, Past::default(), false).ok_or(Outcome::Ignored)?, stamp),
         // The engine has already acted on the failure without one.
         None if before.status.is_terminal() => return Ok(Outcome::Unchanged),
@@ -34,7 +37,8 @@ pub(super) async fn stamp(context: &Context, review: &Review<'_>) -> Result<Outc
     };
     let json = review.json()?;
     let mut stamped = json.clone();
-    stamping::write(&mut stamped, &stamp, &pod.observed);
+    let with_a_marker = if is_the_first { stamping::needs_a_marker(&pod, stamp.kind) } else { marker::is_on(&before) };
+    stamping::write(&mut stamped, &stamp, &pod.observed, with_a_marker);
     Ok(Outcome::of_change(&json, &stamped))
 }
 

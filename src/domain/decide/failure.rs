@@ -144,7 +144,7 @@ impl Case<'_> {
         }
     }
 
-    /// A Job has a limit of its own, which stays the user's. No default of retryd's may end it sooner.
+    /// A Job or an Argo step has a limit of its own, which stays the user's. No default of retryd's may end it sooner.
     fn defer_to_the_engines_limit(&self, terms: &mut Terms, answer: &mut Answer) {
         if !self.engine_has_a_limit() {
             return;
@@ -162,7 +162,7 @@ impl Case<'_> {
             terms.notes.push(Note::NoFreeRetryLeft);
         }
         if self.evidence().was_deleted_at_its_owners_deadline() {
-            terms.veto = Some(Refusal::ByEngine("the Job's activeDeadlineSeconds has passed".into()));
+            terms.veto = Some(Refusal::ByEngine("its owner's activeDeadlineSeconds has passed".into()));
         }
     }
 

@@ -154,10 +154,13 @@ fn run_and_number(report: &AttemptReport, superseded: Option<&Attempt>, history:
     (run, report.attempt.unwrap_or_else(next_number))
 }
 
-/// A pod does not say which run it is of. One that comes after a stamped run was given up, or that starts the numbers
-/// again, was asked for by a person, and gets new budgets.
+/// A pod does not say which run it is of. It was asked for by a person, and gets new budgets, if its workflow was started
+/// anew, if a stamped run was given up before it, or if it starts the numbers again.
 fn is_a_rerun(report: &AttemptReport, history: &History) -> bool {
     let Some(last) = history.run(history.latest_run()).next_back() else { return false };
+    if let Some(began) = report.run_began {
+        return began > last.observation.finish_time && report.attempt.is_none_or(|number| number == 0);
+    }
     let starts_again = match report.attempt {
         Some(number) => number == 0 && (last.number > 0 || last.answer.verdict == Verdict::GiveUp),
         None => last.answer.verdict == Verdict::GiveUp,
@@ -241,6 +244,7 @@ fn blank_answer(report: &AttemptReport, tally: &Tally) -> Answer {
         outgrown: None,
         reset: None,
         recheck_after: None,
+        is_unheeded: report.delivery == Delivery::Advice && report.stamp.is_some(),
     }
 }
 

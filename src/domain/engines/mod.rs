@@ -2,10 +2,11 @@
 //!
 //! An [`Engine`] says how its pods are marked, which of their containers are the step, and what to look for in its
 //! manifests. If its retry settings can serve as a policy, its [`Rules`] give that engine's own verdicts, quirks
-//! included. Fault and cause stay retryd's. Nothing outside this module names an engine.
+//! included. Fault and cause stay retryd's. Job and Argo, which retryd also makes obey, are the only
+//! engines that are named outside this module.
 
 mod airflow;
-mod argo;
+pub mod argo;
 mod buildkite;
 mod dagster;
 mod flyte;
@@ -15,6 +16,7 @@ mod job;
 mod metaflow;
 mod nextflow;
 mod outcome;
+mod pod_tag;
 mod prefect;
 mod rules;
 mod single_pod;
@@ -31,13 +33,13 @@ pub use gangs::Membership;
 pub use identity::{Behaviour, Deletion, EnginesLimit, Identity};
 pub use job::{Tracking, account, job_channel, lint_job_spec};
 pub use outcome::WorkflowOutcome;
+pub use pod_tag::PodTag;
 pub use rules::{Limits, Progress, Rules, Ruling, Veto, progress};
 
 use super::Invalid;
 use super::kube::{Job, Meta, Pod};
-use super::observe::{Evidence, Finding};
+use super::observe::Evidence;
 use super::settings::Field;
-use super::stamp::StampKind;
 
 /// A pod belongs to the first that knows it. Job is last, since other engines' pods may come from Jobs.
 const ENGINES: &[&dyn Engine] = &[
@@ -84,9 +86,6 @@ trait Engine: Sync {
     fn takes_for_a_success(&self, _evidence: &Evidence) -> bool {
         false
     }
-
-    /// For an engine that reads no conditions: puts the verdict into the pod's JSON where it does look.
-    fn add_to_stamp(&self, _written: &mut Value, _evidence: &Evidence, _finding: &Finding, _kind: StampKind) {}
 
     /// `None` unless the object is one of this engine's workflows.
     fn outcome(&self, _kind: &str, _object: &Value) -> Option<WorkflowOutcome> {
@@ -140,12 +139,6 @@ pub fn owns_the_retries_of(job: &Job, pod: &Meta) -> bool {
 
 pub fn takes_for_a_success(evidence: &Evidence) -> bool {
     ENGINES.iter().any(|engine| engine.takes_for_a_success(evidence))
-}
-
-pub fn add_to_stamp(written: &mut Value, evidence: &Evidence, finding: &Finding, kind: StampKind) {
-    for engine in ENGINES {
-        engine.add_to_stamp(written, evidence, finding, kind);
-    }
 }
 
 pub fn policy_formats() -> impl Iterator<Item = PolicyFormat> {

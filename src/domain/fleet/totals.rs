@@ -84,6 +84,7 @@ pub struct Churn {
 impl Category {
     pub fn of(attempt: &Attempt) -> Self {
         let has_change = |kind: ChangeKind| attempt.observation.pod.changes.iter().any(|change| change.kind == kind);
+        let may_be_obeyed = attempt.is_advice() && !attempt.answer.is_unheeded;
         let spares_retries = attempt.answer.failure.as_ref().is_some_and(|failure| failure.spared_retries);
         Self {
             excluded_hosts: has_change(ChangeKind::Excluded),
@@ -91,8 +92,8 @@ impl Category {
             was_mended: has_change(ChangeKind::Set),
             would_be_changed: attempt.observation.pod.would_be_changed,
             outgrew_its_memory: attempt.answer.outgrown.is_some(),
-            would_save_a_user_retry: attempt.is_advice() && attempt.is_a_free_retry(),
-            would_spare_retries: attempt.is_advice() && spares_retries,
+            would_save_a_user_retry: may_be_obeyed && attempt.is_a_free_retry(),
+            would_spare_retries: may_be_obeyed && spares_retries,
             failure: attempt.answer.failure.as_ref().map(|failure| (failure.cause, failure.fault)),
             gave_up: attempt.answer.verdict == Verdict::GiveUp && !attempt.is_advice(),
             saved_a_user_retry: !attempt.is_advice() && attempt.is_a_free_retry(),

@@ -55,6 +55,9 @@ pub struct Answer {
     /// Added later, by an operator. The rest of the answer stands.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reset: Option<Box<Reset>>,
+    /// It was stamped on a pod whose engine could not be made to act on it, so it is no saving, not even a possible one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_unheeded: bool,
     #[serde(skip)]
     pub recheck_after: Option<Duration>,
 }

@@ -9,9 +9,6 @@ use serde_json::Value;
 use super::{Condition, MARK_PREFIX, Meta, Scalar};
 use crate::domain::time::after;
 
-/// The annotation in which retryd keeps a Job's account. It is the Job's alone, and no mark for its pods.
-pub const REFUNDS: &str = "retryd/refunds";
-
 const DEFAULT_BACKOFF_LIMIT: u32 = 6;
 /// With either of these the controller deletes the pods that are left, before it ends the Job.
 const ENDING: [&str; 2] = ["FailureTarget", "SuccessCriteriaMet"];
@@ -66,16 +63,6 @@ impl Job {
         conditions.iter_mut().for_each(|condition| condition.message = String::new());
         conditions.shrink_to_fit();
         self
-    }
-
-    /// A pod's metadata with those of the Job's marks that it does not set itself; `None` if there are none.
-    pub fn marks_on(&self, pod: &Meta) -> Option<Meta> {
-        let is_inherited =
-            |(key, _): &(&str, &str)| key.starts_with(MARK_PREFIX) && *key != REFUNDS && pod.tag(key).is_none();
-        let mut marks =
-            self.metadata.labels.iter().chain(self.metadata.annotations.iter()).filter(is_inherited).peekable();
-        marks.peek()?;
-        Some(Meta { annotations: pod.annotations.iter().chain(marks).collect(), ..pod.clone() })
     }
 
     pub fn backoff_limit(&self) -> u32 {

@@ -1,5 +1,8 @@
 //! What all objects share: metadata, conditions, and the API server's rules for names.
 
+use std::fmt;
+use std::str::FromStr;
+
 use compact_str::CompactString;
 use jiff::Timestamp;
 
@@ -7,6 +10,8 @@ use super::StringMap;
 
 /// What the keys of retryd's own labels and annotations start with.
 pub const MARK_PREFIX: &str = "retryd/";
+/// The annotation in which retryd keeps the account of a Job or a Workflow. It is no mark for their pods.
+pub const REFUNDS: &str = "retryd/refunds";
 
 object! {
     pub struct Meta {
@@ -41,6 +46,29 @@ object! {
     }
 }
 
+/// Written `NAMESPACE/NAME`.
+#[derive(Clone, Debug)]
+pub struct ObjectName {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl FromStr for ObjectName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text.split_once('/').filter(|(namespace, name)| is_dns_name(namespace) && is_dns_name(name));
+        let (namespace, name) = parts.ok_or("write NAMESPACE/NAME")?;
+        Ok(Self { namespace: namespace.into(), name: name.into() })
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
 /// The status that a rule asks of a condition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 pub enum ConditionStatus {
@@ -71,6 +99,15 @@ impl Meta {
     /// An annotation or, failing that, a label.
     pub fn tag(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).or(self.labels.get(key)).filter(|value| !value.is_empty())
+    }
+
+    /// A pod's metadata with those of this owner's marks that it does not set itself; `None` if there are none.
+    pub fn marks_on(&self, pod: &Self) -> Option<Self> {
+        let is_inherited =
+            |(key, _): &(&str, &str)| key.starts_with(MARK_PREFIX) && *key != REFUNDS && pod.tag(key).is_none();
+        let mut marks = self.labels.iter().chain(self.annotations.iter()).filter(is_inherited).peekable();
+        marks.peek()?;
+        Some(Self { annotations: pod.annotations.iter().chain(marks).collect(), ..pod.clone() })
     }
 }
 

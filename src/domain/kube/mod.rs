@@ -27,7 +27,7 @@ macro_rules! object {
 }
 
 pub mod additions;
-mod container_set;
+mod argo_template;
 mod event;
 mod host;
 mod job;
@@ -43,13 +43,17 @@ mod taint;
 pub mod tree;
 mod view;
 mod volume;
+mod workflow;
 
+pub use argo_template::{ArgoTemplate, RetryStrategy};
 pub use event::Event;
 pub use host::{HOSTNAME, Host, NODE_POOL, NOT_READY, OUT_OF_SERVICE, SPOT_LABELS, UNREACHABLE, cordon_taint, is_spot};
-pub use job::{Job, REFUNDS};
+pub use job::Job;
 pub use lenient::{Scalar, StringMap};
 pub use limit::Limit;
-pub use meta::{Condition, ConditionStatus, MARK_PREFIX, Meta, is_dns_name, is_label_key, is_label_value};
+pub use meta::{
+    Condition, ConditionStatus, MARK_PREFIX, Meta, ObjectName, REFUNDS, is_dns_name, is_label_key, is_label_value,
+};
 pub use pod::{Container, DO_NOT_DISRUPT, MESH_INIT_CONTAINERS, MESH_PROXIES, Pod, PodSpec, SAFE_TO_EVICT};
 pub use pool::Pool;
 pub use selector::{NAME_FIELD, NodeSelector, Requirement, Term};
@@ -58,3 +62,4 @@ pub use status::{ContainerStatus, Terminated};
 pub use taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, Toleration};
 pub use view::{View, check_spelling};
 pub use volume::Volume;
+pub use workflow::Workflow;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 
-use super::container_set::ContainerSet;
+use super::argo_template::{ArgoTemplate, Environment};
 use super::selector::{check_label_key, check_label_value};
 use super::status::{PodStatus, Terminated};
 use super::{MARK_PREFIX, Meta, NodeSelector, StringMap, Term, Toleration};
@@ -60,8 +60,7 @@ object! {
         pub restart_policy_rules: Vec<RestartRule>,
         pub resources: Resources,
         pub ports: Vec<Port>,
-        #[serde(rename = "env")]
-        pub container_set: ContainerSet,
+        pub env: Environment,
     }
 
     pub struct RestartRule {
@@ -197,6 +196,10 @@ impl Pod {
     pub fn namespace_of_claims<'a>(&'a self, otherwise: &'a str) -> Option<&'a str> {
         let has_claims = self.spec.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some());
         [&self.metadata.namespace, otherwise, "default"].into_iter().find(|name| has_claims && !name.is_empty())
+    }
+
+    pub fn argo_template(&self) -> Option<&ArgoTemplate> {
+        self.spec.all_containers().find_map(|container| container.env.0.as_deref())
     }
 
     pub fn check_size(&self) -> Result<(), Invalid> {

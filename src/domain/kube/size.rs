@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::container_set::ContainerSet;
+use super::argo_template::Environment;
 use super::{Scalar, StringMap};
 use crate::domain::Invalid;
 
@@ -90,7 +90,7 @@ impl HeapSize for StringMap {
     }
 }
 
-impl HeapSize for ContainerSet {
+impl HeapSize for Environment {
     fn heap_size(&self) -> usize {
         self.0.heap_size()
     }

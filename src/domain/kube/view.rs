@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, Volume, check_shape};
+use super::{Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, Volume, Workflow, check_shape};
 use crate::domain::Invalid;
 use crate::domain::text::excerpt;
 
@@ -109,6 +109,7 @@ views! {
     Pod: ["Pod"] => Pod::check_size,
     Host: ["Node"],
     Job: ["Job"],
+    Workflow: ["Workflow"],
     Event: ["Event"],
     Limit: ["LimitRange", "ResourceQuota"],
     Pool: ["NodePool"],

@@ -811,8 +811,15 @@
 
 # A missing key, file or permission is left to be the user's plain exit.
 - component: Argo's executor
-  source: argo-workflows/workflow/executor, workflow/artifacts and util/errors
+  source: argo-workflows/cmd/argoexec, workflow/executor, workflow/artifacts and util/errors
   signatures:
+    # The executor is each container's entry point, so it is not the runtime that misses the step's command.
+    - in: container_exit
+      exit_codes: [64]
+      phrases: failed to find name in PATH
+      cause: BAD_SPEC
+      summary: "{who} has a command that cannot be run"
+      example: 'failed to find name in PATH: exec: "fit": executable file not found in $PATH'
     - in: container_exit
       containers: &executor [init, wait, supervisor]
       beside: &helpers [wait, supervisor]

@@ -4,10 +4,12 @@ mod gang;
 mod hidden;
 mod hosts;
 mod news;
+mod owner;
 mod pod;
 
 pub use gang::{GangState, done_with, observe_gang, state_of_gang};
 pub use hidden::{correction, hidden_failure};
 pub use hosts::{departed, host_of};
 pub use news::{is_news, stuck_message};
-pub use pod::{Owner, Past, PodState, WatchedPod, is_over};
+pub use owner::Owner;
+pub use pod::{Past, PodState, WatchedPod, is_over};

@@ -1,4 +1,4 @@
-//! A watched pod, read once together with its Job and with what its earlier changes showed.
+//! A watched pod, read once together with its owner and with what its earlier changes showed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,8 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::news::{EVENT_LIFE, backdating};
-use crate::domain::engines::account::{Account, PodTag};
-use crate::domain::engines::{self, EnginesLimit, Identity, Tracking};
+use super::owner::Owner;
+use crate::domain::engines::account::Account;
+use crate::domain::engines::{self, EnginesLimit, Identity, PodTag, Tracking, argo};
 use crate::domain::kube::{Job, Meta, Pod};
 use crate::domain::observe::{DELETED, Evidence, Finding, Reading, has_ended, shows_work_started};
 use crate::domain::policy::Policy;
@@ -25,16 +26,8 @@ pub struct Past {
     pub tracking: Tracking,
     pub work_began: bool,
     pub was_waiting: bool,
-}
-
-/// The Job that made a pod.
-#[derive(Clone, Debug, Default)]
-pub enum Owner {
-    /// It is no Job's, or Jobs are not being watched.
-    #[default]
-    Unknown,
-    Job(Arc<Job>),
-    Deleted,
+    /// Argo had done with it while it was still going, as with a daemon or a step that it stops.
+    pub was_let_go: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +35,7 @@ pub struct WatchedPod {
     pub identity: Identity,
     pub owner: Owner,
     pub tracking: Tracking,
+    was_let_go: bool,
     pub observed: ObservedReport,
 }
 
@@ -67,15 +61,7 @@ impl Past {
             tracking: self.tracking.after(pod),
             work_began: self.work_began || has_started(),
             was_waiting: self.was_waiting || pod.status.containers().any(|status| status.state.waiting.is_some()),
-        }
-    }
-}
-
-impl Owner {
-    pub fn job(&self) -> Option<&Arc<Job>> {
-        match self {
-            Self::Job(job) => Some(job),
-            Self::Unknown | Self::Deleted => None,
+            was_let_go: self.was_let_go || (argo::is_done_with(&pod.metadata) && !pod.status.is_terminal()),
         }
     }
 }
@@ -109,13 +95,20 @@ impl WatchedPod {
             report.engines_limit = EnginesLimit::Known(own_limit);
             report.places = Some(job.places()).filter(|_| !job.is_indexed());
             report.is_refunded = is_refunded.then_some(true);
+        } else if let Some(workflow) = owner.workflow() {
+            let step = argo::Step::of(&evidence.pod, workflow);
+            let is_refunded = step.is_some_and(|step| argo::account::Account::of(workflow).has(&step.tag()));
+            evidence.owners_deadline = workflow.deadline();
+            report.engines_limit = argo::own_limit(&evidence.pod, workflow);
+            report.run_began = workflow.status.started_at;
+            report.is_refunded = is_refunded.then_some(true);
         } else if report.stamp.is_some() {
             report.engines_limit = identity.behaviour.limit;
         }
         let now = evidence.now;
         report.backdated_to = backdating(evidence.finish_time(), now);
         report.evidence = evidence;
-        Self { identity, owner, tracking: past.tracking, observed: report.observe(now) }
+        Self { identity, owner, tracking: past.tracking, was_let_go: past.was_let_go, observed: report.observe(now) }
     }
 
     pub fn evidence(&self) -> &Evidence {
@@ -163,11 +156,16 @@ impl WatchedPod {
         if self.tracking == Tracking::Released {
             return self.is_deleted();
         }
+        if let Some(workflow) = self.owner.workflow() {
+            let is_stopped = workflow.stops(self.metadata()) && (self.is_only_deleted() || self.was_killed());
+            let is_overdue = workflow.deadline().is_some_and(|deadline| deadline <= self.evidence().finish_time());
+            return is_stopped || (self.was_let_go && self.finding().is_some() && !is_overdue);
+        }
         if !self.is_only_deleted() || self.is_refunded() || self.evidence().was_deleted_at_its_owners_deadline() {
             return false;
         }
         match &self.owner {
-            Owner::Unknown => false,
+            Owner::Unknown | Owner::Workflow(..) => false,
             Owner::Deleted => true,
             // One that was deleted unseen may have been suspended or scaled away.
             Owner::Job(job) => self.tracking == Tracking::Unknown || has_cleared_away(job, self.evidence()),
@@ -184,6 +182,12 @@ impl WatchedPod {
     /// Nothing but its deletion ended it.
     fn is_only_deleted(&self) -> bool {
         self.finding().is_some_and(|finding| finding.rule == DELETED)
+    }
+
+    /// A signal ended it, and it does not say who sent that.
+    fn was_killed(&self) -> bool {
+        self.finding().is_some_and(|finding| finding.cause == Cause::AppError)
+            && matches!(self.observed.observation.pod.exit_code, Some(137 | 143))
     }
 
     /// For a pod that has ended: whether nothing that it does from now on can change its record.
@@ -231,10 +235,8 @@ impl WatchedPod {
     /// A fresh failure that looks like the work of something outside the pod, which does not say what.
     pub fn may_be_explained_by_an_event(&self) -> bool {
         let Some(finding) = self.finding() else { return false };
-        let was_killed =
-            finding.cause == Cause::AppError && matches!(self.observed.observation.pod.exit_code, Some(137 | 143));
         self.observed.report.backdated_to.is_none()
-            && (was_killed || matches!(finding.cause, Cause::PodDeleted | Cause::Unknown))
+            && (self.was_killed() || matches!(finding.cause, Cause::PodDeleted | Cause::Unknown))
     }
 
     /// For when its evidence has been added to.

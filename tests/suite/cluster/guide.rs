@@ -59,16 +59,12 @@ fn play_kubelet(lab: &Lab, pod: &Value, is_first: bool) {
     let metadata = &pod["metadata"];
     let path = format!("namespaces/{}/pods/{}", metadata["namespace"].text(), metadata["name"].text());
     let is_evicted = metadata["deletionTimestamp"].is_string();
-    // Argo can miss a pod that fails and goes at once, and the history would then vary.
-    let argo_still_watches = metadata["labels"]["workflows.argoproj.io/completed"] == "false";
     let enter = |phase: &str| _ = lab.send("PATCH", &format!("{path}/status"), &status_in(phase, pod));
     match pod["status"]["phase"].as_str() {
         Some("Pending") if is_first => enter("Running"),
         Some("Pending") => enter("Succeeded"),
         Some("Running") if is_evicted => enter("Failed"),
-        Some("Failed") if is_evicted && !argo_still_watches => {
-            _ = lab.send("DELETE", &path, &json!({"gracePeriodSeconds": 0}));
-        }
+        Some("Failed") if is_evicted => _ = lab.send("DELETE", &path, &json!({"gracePeriodSeconds": 0})),
         _ => {}
     }
 }

@@ -105,6 +105,7 @@ spec:
             - --webhook-mode={{ .Values.webhook.mode }}
             {{- if .Values.webhook.stampVerdicts }}
             - --stamp-verdicts
+            - --argo-config={{ .Values.webhook.argoConfig }}
             {{- end }}
             {{- if .Values.webhook.endStuckPods }}
             - --end-stuck-pods

@@ -18,7 +18,15 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch{{ if .Values.webhook.stampVerdicts }}, get, patch{{ end }}]
+  - apiGroups: [argoproj.io]
+    resources: [workflows]
+    verbs: [list, watch{{ if .Values.webhook.stampVerdicts }}, get, patch{{ end }}]
   {{- if .Values.webhook.stampVerdicts }}
+  # Not in a Role, since Argo's namespace may not exist.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ base .Values.webhook.argoConfig | quote }}]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

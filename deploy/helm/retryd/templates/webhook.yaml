@@ -31,14 +31,14 @@ metadata:
 webhooks:
   {{- $paths := dict "pods" "/mutate" }}
   {{- if .Values.webhook.stampVerdicts }}
-  {{- $paths = merge $paths (dict "statuses" "/mutate/status" "deletions" "/mutate/deletion" "jobs" "/mutate/job") }}
+  {{- $paths = merge $paths (dict "statuses" "/mutate/status" "deletions" "/mutate/deletion" "jobs" "/mutate/job" "workflows" "/mutate/workflow") }}
   {{- end }}
-  {{- range $subject := list "pods" "statuses" "deletions" "jobs" }}
+  {{- range $subject := list "pods" "statuses" "deletions" "jobs" "workflows" }}
   {{- if hasKey $paths $subject }}
   - name: {{ $subject }}.{{ include "retryd.clusterName" $ }}.svc
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
-    # A failure may have to wait for a write to its Job.
+    # A failure may have to wait for a write to its Job or Workflow.
     timeoutSeconds: {{ has $subject (list "statuses" "deletions") | ternary 5 1 }}
     namespaceSelector: {{ toJson $.Values.webhook.namespaceSelector }}
     {{- if eq $subject "pods" }}
@@ -67,6 +67,10 @@ webhooks:
         expression: >-
           oldObject == null || (has(oldObject.metadata.finalizers) && !has(oldObject.metadata.deletionTimestamp) &&
           'batch.kubernetes.io/job-tracking' in oldObject.metadata.finalizers)
+    {{- else if eq $subject "workflows" }}
+    sideEffects: None
+    rules:
+      - {operations: [CREATE], apiGroups: [argoproj.io], apiVersions: [v1alpha1], resources: [workflows]}
     {{- else }}
     sideEffects: None
     rules:

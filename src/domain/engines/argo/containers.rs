@@ -1,17 +1,19 @@
 //! Which of an Argo pod's containers are the step: `main` or a container set's members, and the helper that saves their
 //! outputs. The pod has the helper first, then those, then the sidecars.
 
-use super::pod::HELPERS;
 use crate::domain::kube::{ContainerStatus, MESH_PROXIES, Pod};
 
+pub(super) const HELPERS: [&str; 3] = ["init", "wait", "supervisor"];
 /// With which the executor ends a member whose dependency has failed.
 const SKIPPED: i32 = 64;
 
 pub(super) fn of_step(pod: &Pod) -> Option<Vec<String>> {
     let helper = ["wait", "supervisor"].into_iter().find(|name| pod.has_container(name));
-    let declared = pod.spec.all_containers().map(|container| &container.container_set.0).find(|set| !set.is_empty());
+    let declared = pod.argo_template().map(|template| &template.container_set.containers).filter(|set| !set.is_empty());
     let mut members: Vec<&str> = match declared {
-        Some(names) => names.iter().map(String::as_str).filter(|name| pod.has_container(name)).collect(),
+        Some(members) => {
+            members.iter().map(|member| member.name.as_str()).filter(|name| pod.has_container(name)).collect()
+        }
         None if pod.has_container("main") => up_to_main(pod, helper),
         None => not_sidecars(pod, helper?),
     };

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::controller::Controller;
 use super::strategy::Strategy;
 use crate::domain::engines::Linter;
 use crate::domain::expression::{Dialect, Expression, Refusal};
@@ -13,7 +14,29 @@ use crate::domain::{Invalid, PlacementMode};
 
 const FILLED_IN_LATER: &str = "it holds {{ }}, which Argo fills in as it runs";
 
+/// Returns whether it is that of Argo's controller, and has defaults for workflows.
+pub(super) fn config_map(object: &Value, linter: &mut dyn Linter) -> bool {
+    let controller = Controller::read(object).unwrap_or_default();
+    let path = if object["data"]["config"].is_null() { "data" } else { "data.config" };
+    let has_defaults = controller.default_spec().is_object();
+    if has_defaults {
+        workflow(controller.default_spec(), &format!("{path}.workflowDefaults.spec"), linter);
+    }
+    has_defaults
+}
+
+fn markers_in_template_defaults(spec: &Value, path: &str, linter: &mut dyn Linter) {
+    let expression = spec["templateDefaults"]["retryStrategy"]["expression"].as_str().unwrap_or_default();
+    if expression.contains("retryd:") {
+        let problem = "reads retryd's markers, and so reruns steps that succeeded and overrides templates' own limits";
+        let fix = "remove it, with the annotation retryd/verdict-message; retryd's webhook now gives the strategies";
+        let path = join_path(path, "templateDefaults.retryStrategy");
+        linter.report("markers-in-defaults", Invalid::new(path, problem, fix));
+    }
+}
+
 pub(super) fn workflow(spec: &Value, path: &str, linter: &mut dyn Linter) {
+    markers_in_template_defaults(spec, path, linter);
     let shared = level(spec, "podMetadata", path, None, linter);
     level(&spec["templateDefaults"], "metadata", &format!("{path}.templateDefaults"), shared.as_ref(), linter);
     for (index, template) in items(&spec["templates"]).iter().enumerate() {

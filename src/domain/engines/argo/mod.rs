@@ -1,8 +1,17 @@
 //! Argo Workflows, and Kubeflow Pipelines, which runs on it.
+//!
+//! Argo obeys through its steps' retry strategies. A step that has none gets one from `giving` when its Workflow is
+//! created. One that has its own is changed by `adapting` at its first need, and is then paid back through the Workflow's
+//! `account`. Both kinds act on a `marker`, and `obeying` says which of all this a verdict takes.
 
+pub mod account;
+mod adapting;
 mod containers;
+mod controller;
+mod giving;
 mod lint;
-mod marker;
+pub mod marker;
+mod obeying;
 mod outcome;
 mod pod;
 mod strategy;
@@ -12,24 +21,27 @@ use std::sync::Arc;
 use schemars::json_schema;
 use serde_json::Value;
 
+pub use controller::Controller;
+pub use giving::{Wish, give_strategies};
+pub use obeying::{Step, channel, own_limit};
 pub use pod::last_retry;
 
 use self::strategy::Strategy;
 use super::identity::selector;
-use super::{Behaviour, Deletion, Engine, Identity, Linter, PolicyFormat, Progress, WorkflowOutcome};
+use super::{Behaviour, Deletion, Engine, EnginesLimit, Identity, Linter, PolicyFormat, Progress, WorkflowOutcome};
 use crate::domain::kube::tree::is_of_group;
 use crate::domain::kube::{Meta, Pod};
-use crate::domain::observe::{Evidence, Finding};
-use crate::domain::stamp::StampKind;
+use crate::domain::observe::Evidence;
 
 const KEY: &str = "argo";
+const NODE_NAME: &str = "workflows.argoproj.io/node-name";
 
 pub(super) struct Argo;
 
 impl Engine for Argo {
     fn identify(&self, pod: &Meta) -> Option<Identity> {
         let workflow = pod.owner("argoproj.io", "Workflow")?;
-        let (node, attempt) = split_attempts(pod.annotations.get("workflows.argoproj.io/node-name")?);
+        let (node, attempt) = split_attempts(pod.annotations.get(NODE_NAME)?);
         let path = node.strip_prefix(workflow.name.as_str()).unwrap_or_default();
         Some(Identity {
             workflow: workflow.uid.clone(),
@@ -38,8 +50,9 @@ impl Engine for Argo {
             attempt,
             selector: selector(pod, &["workflows.argoproj.io/workflow"]),
             behaviour: Behaviour {
-                on_deletion: Deletion::Free,
-                reads_stamps: marker::is_wanted(pod),
+                // A pod that is held is marked Failed before it goes, and Argo counts that.
+                on_deletion: if is_held_by_its_finalizer(pod) { Deletion::Charged } else { Deletion::Free },
+                limit: EnginesLimit::Unknown,
                 ..Behaviour::default()
             },
             gang: None,
@@ -60,10 +73,6 @@ impl Engine for Argo {
         has_marks(&evidence.pod.metadata) && pod::progress(evidence) == Progress::Succeeded
     }
 
-    fn add_to_stamp(&self, written: &mut Value, evidence: &Evidence, finding: &Finding, kind: StampKind) {
-        marker::write(written, evidence, finding, kind);
-    }
-
     fn policy_format(&self) -> Option<PolicyFormat> {
         Some(PolicyFormat {
             key: KEY,
@@ -78,6 +87,7 @@ impl Engine for Argo {
 
     fn lint(&self, kind: &str, object: &Value, linter: &mut dyn Linter) -> bool {
         match kind {
+            "ConfigMap" if is_of_group(object, &[""]) => return lint::config_map(object, linter),
             _ if !is_of_group(object, &["argoproj.io"]) => return false,
             "Workflow" | "WorkflowTemplate" | "ClusterWorkflowTemplate" => {
                 lint::workflow(&object["spec"], "spec", linter)
@@ -87,6 +97,16 @@ impl Engine for Argo {
         }
         true
     }
+}
+
+/// Argo has ended the pod's node, and watches the pod no longer.
+pub fn is_done_with(pod: &Meta) -> bool {
+    pod.labels.get("workflows.argoproj.io/completed") == Some("true")
+}
+
+/// As under `ARGO_POD_STATUS_CAPTURE_FINALIZER`.
+fn is_held_by_its_finalizer(pod: &Meta) -> bool {
+    pod.finalizers.iter().any(|finalizer| finalizer == "workflows.argoproj.io/status")
 }
 
 fn has_marks(pod: &Meta) -> bool {

@@ -1,5 +1,6 @@
 //! How Argo reads a pod: Failed or Error, and with which message.
 
+use super::containers::{self, HELPERS};
 use crate::domain::Cause;
 use crate::domain::engines::Progress;
 use crate::domain::expression::LastRetry;
@@ -9,7 +10,6 @@ use crate::domain::time::elapsed;
 
 pub(super) const FAILED: &str = "Failed";
 pub(super) const ERROR: &str = "Error";
-pub(super) const HELPERS: [&str; 3] = ["init", "wait", "supervisor"];
 
 pub(super) fn progress(evidence: &Evidence) -> Progress {
     match evidence.pod.status.phase.as_str() {
@@ -70,20 +70,26 @@ fn failure(pod: &Pod) -> Option<(&'static str, String)> {
         return Some((FAILED, format!("can't find failed message for pod {}", pod.metadata.name)));
     }
     let code = |name| status.container(name).and_then(ContainerStatus::exit_code);
+    let mut members = containers::of_step(pod).unwrap_or_default();
+    members.retain(|name| !HELPERS.contains(&name.as_str()));
+    let is_a_member = |name: &str| name == "main" || members.iter().any(|member| member == name);
     let mut others: Vec<_> = status.container_statuses.iter().collect();
     others.sort_by_key(|container| match container.name.as_str() {
         "supervisor" if code("main") == Some(65) => 0,
-        "main" => 1,
+        name if is_a_member(name) => 1,
         "wait" | "supervisor" => 2,
         _ => 3,
     });
-    status.init_container_statuses.iter().chain(others).find_map(container_failure).or_else(|| {
-        let succeeded = code("main") == Some(0) && code("wait").or(code("supervisor")) == Some(0);
+    let mut in_order = status.init_container_statuses.iter().chain(others);
+    in_order.find_map(|container| container_failure(container, is_a_member(&container.name))).or_else(|| {
+        let has_a_result =
+            status.container_statuses.iter().any(|one| is_a_member(&one.name) && one.exit_code() == Some(0));
+        let succeeded = has_a_result && code("wait").or(code("supervisor")) == Some(0);
         (!succeeded).then(|| (FAILED, "pod failed: its main and wait containers did not both exit 0".into()))
     })
 }
 
-fn container_failure(container: &ContainerStatus) -> Option<(&'static str, String)> {
+fn container_failure(container: &ContainerStatus, is_a_member: bool) -> Option<(&'static str, String)> {
     let name = container.name.as_str();
     if let Some(waiting) = &container.state.waiting {
         return Some((
@@ -95,9 +101,31 @@ fn container_failure(container: &ContainerStatus) -> Option<(&'static str, Strin
     let status = match end.exit_code? {
         0 => return None,
         _ if HELPERS.contains(&name) => ERROR,
-        137 | 143 if name != "main" => return None,
+        137 | 143 if !is_a_member => return None,
         _ => FAILED,
     };
     let detail = if end.message.is_empty() { String::new() } else { format!(": {}", end.message) };
     Some((status, format!("{name}: {} (exit code {}){detail}", end.reason, end.exit_code?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::testing::evidence;
+
+    #[test]
+    fn a_killed_member_fails_its_container_set_and_a_killed_sidecar_does_not() {
+        let ended =
+            |name, code| json!({"name": name, "state": {"terminated": {"exitCode": code, "reason": "OOMKilled"}}});
+        for (names, wanted) in [(["wait", "a", "main"], Progress::Failed), (["wait", "main", "a"], Progress::Succeeded)]
+        {
+            let pod = json!({
+                "spec": {"containers": names.map(|name| json!({"name": name}))},
+                "status": {"phase": "Failed", "containerStatuses": [ended("a", 137), ended("main", 0), ended("wait", 0)]},
+            });
+            assert_eq!(progress(&evidence(pod)), wanted, "{names:?}");
+        }
+    }
 }

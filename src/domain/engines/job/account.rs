@@ -8,7 +8,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::domain::key::{Id, digest};
+use crate::domain::engines::PodTag;
 use crate::domain::kube::lenient::is_default;
 use crate::domain::kube::tree::{remove, slot};
 use crate::domain::kube::{Job, Meta, REFUNDS};
@@ -33,10 +33,6 @@ pub struct Account {
     stopped: bool,
 }
 
-/// What an account calls a pod: the first bytes of its UID's digest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PodTag(pub u32);
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Entry {
     /// Unless `most` pods have been paid for already.
@@ -51,22 +47,6 @@ pub enum Entry {
     Stop,
     /// Gives a Job that has ended its owner's figure back, so that it does not differ from its manifest.
     Close,
-}
-
-impl PodTag {
-    pub fn of(uid: &str) -> Self {
-        Self((u128::from_be_bytes(digest(&[uid])) >> 96) as u32)
-    }
-
-    /// The digests that have this tag.
-    pub fn digests(self) -> std::ops::RangeInclusive<Id> {
-        let first = u128::from(self.0) << 96;
-        first.to_be_bytes()..=(first | (u128::MAX >> 32)).to_be_bytes()
-    }
-
-    fn text(self) -> String {
-        format!("{:08x}", self.0)
-    }
 }
 
 impl Account {
@@ -107,7 +87,7 @@ impl Account {
     }
 
     pub fn pods(&self) -> impl Iterator<Item = PodTag> {
-        self.pods.split(' ').filter_map(|text| u32::from_str_radix(text, 16).ok()).map(PodTag)
+        self.pods.split(' ').filter_map(PodTag::from_text)
     }
 
     /// What the Job's `backoffLimit` should be.

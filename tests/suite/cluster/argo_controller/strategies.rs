@@ -9,8 +9,8 @@ fn the_cases_verdicts_are_argos_own() {
     for name in ["h1", "h2"] {
         lab.add_host(name, json!({}));
     }
-    let empty = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "workflow-controller-configmap"}});
-    let _controller = start_controller(&lab, &empty.to_string());
+    install_argo(&lab);
+    let _controller = start_controller(&lab, PLAIN, json!({}));
     let text = std::fs::read_to_string("tests/cases/policies.jsonl").unwrap();
     let cases = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     // The cases' pods ended long ago, so every back-off has passed, but Argo times a node by its own clock.
@@ -30,18 +30,26 @@ fn the_cases_verdicts_are_argos_own() {
 
 fn difference(lab: &Lab, case: &Value) -> Option<String> {
     let template = with(step("step"), json!({"retryStrategy": case["policy"]}));
-    let workflow = Workflow::submit(lab, &case["name"].text(), json!([template]));
+    let object = json!({"metadata": {"name": case["name"]}, "spec": {"templates": [template]}});
+    let workflow = Workflow::submit(lab, PLAIN, object);
+    let next = || {
+        let is_bound = |pod: &Value| pod["spec"]["nodeName"].is_string();
+        let pod = || workflow.new_pods().into_iter().find(is_bound).map(Ok);
+        patiently("it goes on", || pod().or_else(|| Workflow::ending(&workflow.get()).map(Err)))
+    };
     let mut verdicts = Vec::new();
     for attempt in case["attempts"].as_array().unwrap() {
-        let Ok(pod) = workflow.next() else { break };
-        workflow.write_status(&pod, &attempt["pod"]["status"]);
-        verdicts.push(match workflow.next() {
+        let Ok(pod) = next() else { break };
+        let path = format!("namespaces/{PLAIN}/pods/{}/status", pod["metadata"]["name"].text());
+        lab.send("PATCH", &path, &json!({"status": attempt["pod"]["status"]})).unwrap();
+        verdicts.push(match next() {
             Ok(_) => "RETRY",
             Err(phase) if phase == "Succeeded" => "SUCCEEDED",
             Err(_) => "GIVE_UP",
         });
     }
     let wanted = column(&case["expect"], "verdict");
-    (json!(verdicts) != wanted)
-        .then(|| format!("{}: Argo says {verdicts:?}, not {wanted}: {}", case["name"], workflow.status()["message"]))
+    (json!(verdicts) != wanted).then(|| {
+        format!("{}: Argo says {verdicts:?}, not {wanted}: {}", case["name"], workflow.get()["status"]["message"])
+    })
 }

@@ -1,0 +1,94 @@
+//! Whether Argo can be made to act on a verdict for one step, and by what means.
+
+use super::account::AttemptTag;
+use super::adapting::{OWN_LIMIT, is_adaptable, own_expression, policy_of};
+use super::controller::Controller;
+use super::{NODE_NAME, giving, is_held_by_its_finalizer, pod};
+use crate::domain::engines::EnginesLimit;
+use crate::domain::kube::{Pod, RetryStrategy, Workflow};
+use crate::domain::observe::{Evidence, Finding};
+use crate::domain::stamp::{Channel, StampKind};
+
+/// An attempt of a step that has a retry strategy.
+pub struct Step<'a> {
+    /// Empty for an `inline` one.
+    pub template: &'a str,
+    retry_node: &'a str,
+    number: u32,
+    strategy: &'a RetryStrategy,
+}
+
+impl<'a> Step<'a> {
+    /// `None` also if its template was too large for its pod to carry.
+    pub fn of(pod: &'a Pod, workflow: &'a Workflow) -> Option<Self> {
+        let (retry_node, number) = under_a_retry_node(pod)?;
+        let template = pod.argo_template()?;
+        let strategy = template.retry_strategy.as_deref().or(workflow.running_spec().retry_strategy.as_deref())?;
+        Some(Self { template: &template.name, retry_node, number, strategy })
+    }
+
+    pub fn tag(&self) -> AttemptTag {
+        AttemptTag::new(self.retry_node, self.number)
+    }
+
+    /// With the refunds that there were when its pod was made. `None` if it cannot be read.
+    fn limit(&self) -> Option<u32> {
+        self.strategy.limit.as_ref().map_or(Some(u32::MAX), |limit| limit.parse().ok())
+    }
+}
+
+fn under_a_retry_node(pod: &Pod) -> Option<(&str, u32)> {
+    let (retry_node, number) = pod.metadata.annotations.get(NODE_NAME)?.strip_suffix(')')?.rsplit_once('(')?;
+    Some((retry_node, number.parse().ok()?))
+}
+
+/// The retries that the step's owner allows.
+pub fn own_limit(pod: &Pod, workflow: &Workflow) -> EnginesLimit {
+    let noted = pod.metadata.annotations.get(OWN_LIMIT).and_then(|limit| limit.parse::<u32>().ok());
+    match Step::of(pod, workflow) {
+        Some(step) if giving::is_given(step.strategy) => EnginesLimit::Known(0),
+        Some(step) => {
+            step.limit().map_or(EnginesLimit::Unknown, |limit| EnginesLimit::Known(limit.min(noted.unwrap_or(limit))))
+        }
+        None if under_a_retry_node(pod).is_some() => EnginesLimit::Unknown,
+        None => EnginesLimit::Known(0),
+    }
+}
+
+/// `None` if Argo would not act on this verdict.
+pub fn channel(
+    workflow: &Workflow,
+    controller: &Controller,
+    evidence: &Evidence,
+    finding: &Finding,
+    kind: StampKind,
+) -> Option<Channel> {
+    let step = Step::of(&evidence.pod, workflow)?;
+    if !controller.runs(workflow) || workflow.is_ending(evidence.now) || controller.restarts(&evidence.pod) {
+        return None;
+    }
+    let is_given = giving::is_given(step.strategy);
+    let limit = step.limit().filter(|_| is_given || (is_adaptable(step.strategy) && !step.template.is_empty()))?;
+    let needs_a_refund = step.strategy.limit.is_some();
+    match kind {
+        StampKind::Retry => Some(Channel::Stamp),
+        StampKind::GiveUp if is_given || step.number >= limit => Some(Channel::Stamp),
+        _ if may_go_unseen(evidence) => None,
+        StampKind::FreeRetry if is_given => (step.number < limit).then_some(Channel::Marker),
+        StampKind::GiveUp => Some(Channel::Strategy { needs_a_marker: true, needs_a_refund: false }),
+        // A marker would turn Error into Failed, which this policy does not retry.
+        StampKind::FreeRetry if policy_of(step.strategy) == "OnError" => {
+            let is_retried =
+                pod::last_retry(evidence, finding).status == pod::ERROR && own_expression(step.strategy).is_empty();
+            is_retried.then_some(Channel::Strategy { needs_a_marker: false, needs_a_refund })
+        }
+        StampKind::FreeRetry => Some(Channel::Strategy { needs_a_marker: true, needs_a_refund }),
+    }
+}
+
+/// Argo looks some seconds after a change, by when a pod that is being deleted has gone.
+fn may_go_unseen(evidence: &Evidence) -> bool {
+    let is_going = evidence.pod.metadata.deletion_timestamp.is_some()
+        || evidence.disruption().is_some_and(|condition| condition.reason == "DeletionByPodGC");
+    is_going && !is_held_by_its_finalizer(&evidence.pod.metadata)
+}
