@@ -61,12 +61,20 @@ stock:
     wanted: {phase: Failed}
   - name: continue-on-error
     spec: {templates: [{name: all, steps: [[{<<: *a, continueOn: {error: true}}], [{name: b, template: step}]]}, *step]}
-    pods: {"[0].a": [refused, lacks-an-artifact]}
-    wanted: {phase: Succeeded, free: 1}
+    pods: {"[0].a": [lacks-an-artifact]}
+    wanted: {phase: Succeeded}
   - name: depends-on-error
     spec: {templates: [{name: all, dag: {tasks: [*a, {name: b, template: step, depends: a.Errored}]}}, *step]}
     pods: {.a: [lacks-an-artifact]}
     wanted: {phase: Succeeded}
+  - name: exit-hook-in-a-dag
+    spec:
+      templates:
+        - {name: all, dag: {tasks: [{<<: *a, onExit: bare}, {name: b, template: step, depends: a}]}}
+        - *once
+        - {<<: *step, name: bare}
+    pods: {.a: [evicted, fails, passes]}
+    wanted: {phase: Succeeded, free: 1}
   - {name: exit-1, spec: {templates: [*step]}, pods: {"": [fails]}, wanted: {phase: Failed}}
   - {name: own-timeout, spec: {templates: [*step]}, pods: {"": [fails-to-connect]}, wanted: {phase: Failed}}
   - name: time-out
@@ -83,6 +91,13 @@ stock:
   - name: invalid-pod-in-dag
     spec: {templates: [{name: all, dag: {tasks: [*a]}}, *invalid]}
     wanted: {phase: Error}
+  - name: invalid-pod-and-continue
+    spec:
+      templates:
+        - {name: all, steps: [[{<<: *a, continueOn: {error: true}}], [{name: b, template: next}]]}
+        - *invalid
+        - {<<: *step, name: next}
+    wanted: {phase: Failed}
   - {name: invalid-pod, spec: {templates: [*invalid]}, wanted: {phase: Error}}
   - {name: deleted-by-hand, spec: {templates: [*once]}, pods: {"": [deleted]}, wanted: {phase: Failed}}
   - {name: stopped, spec: {templates: [*step]}, pods: {"": [hangs]}, then: stop, wanted: {phase: Failed}}
@@ -132,9 +147,15 @@ stock:
     pods: {"[0].a(0:eu)": [evicted, evicted, fails], "[0].a(1:us)": [fails]}
     wanted: {phase: Failed, free: 2}
   - name: own-expression
-    spec: {templates: [{<<: *step, retryStrategy: {limit: "2", expression: "asInt(lastRetry.exitCode) == 1"}}]}
-    pods: {"": [evicted, fails, times-out]}
+    spec: {templates: [{<<: *step, retryStrategy: {limit: "1", expression: "asInt(lastRetry.exitCode) in [1, 137]"}}]}
+    pods: {"": [evicted, fails]}
     wanted: {phase: Failed, free: 1}
+  - name: not-safe-to-retry
+    spec:
+      arguments: {parameters: [{name: is-safe, value: "false"}]}
+      templates: [{<<: *step, retryStrategy: {limit: "2", expression: "{{workflow.parameters.is-safe}}"}}]
+    pods: {"": [evicted]}
+    wanted: {phase: Failed}
   - name: no-limit
     spec: {templates: [{<<: *step, retryStrategy: {}}]}
     pods: {"": [loses-its-store, fails, lacks-an-artifact]}

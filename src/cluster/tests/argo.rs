@@ -91,6 +91,8 @@ async fn a_failure_is_marked_paid_for_and_a_saving_only_where_argo_will_retry_it
         (own(1), json!({"spec": {"shutdown": "Stop"}}), evicted("a"), (false, 0)),
         (own(1), json!({"spec": {"activeDeadlineSeconds": 60}}), evicted("a"), (false, 0)),
         (json!({"limit": 1, "retryPolicy": "OnError"}), none(), evicted("a"), (false, 0)),
+        (json!({"limit": 1, "expression": "lastRetry.exitCode == '137'"}), none(), evicted("a"), (false, 1)),
+        (json!({"limit": 1, "expression": "lastRetry.exitCode == '137' && false"}), none(), evicted("a"), (false, 0)),
         (json!(null), none(), refused("a", "h1"), (false, 0)),
     ] {
         let rig = running_argo(merged(workflow(&strategy), changes.clone())).await;
@@ -99,7 +101,11 @@ async fn a_failure_is_marked_paid_for_and_a_saving_only_where_argo_will_retry_it
         rig.api.put("pods", stamped.clone());
         let category = Category::of(&rig.attempts("wf", 1).await[0]);
         assert_eq!((is_marked(&stamped), refunds(&rig)), wanted, "{strategy} {changes} {stamped}");
-        assert_eq!((category.saved_a_user_retry, category.would_save_a_user_retry), (wanted.0, false), "{stamped}");
+        assert_eq!(
+            (category.saved_a_user_retry, category.would_save_a_user_retry),
+            (wanted != (false, 0), false),
+            "{stamped}"
+        );
         assert_eq!(rig.api.requests("PATCH workflows").len(), wanted.1);
     }
 }

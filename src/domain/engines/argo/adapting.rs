@@ -1,12 +1,12 @@
 //! Rewrites a running Workflow's copy of a template, so that its own retry strategy also reads the account and the
-//! markers. Without an entry or a marker, it decides what it did before, with the same messages.
+//! marker for a stop. Without an entry or a marker, it decides what it did before, with the same messages.
 //!
 //! This is done only once a step needs it, so a workflow that meets no fault of the cluster is never changed.
 
 use serde_json::{Map, Value};
 
 use super::controller::Controller;
-use super::marker::{RETRY, STOP};
+use super::marker::STOP;
 use crate::domain::kube::tree::slot;
 use crate::domain::kube::{REFUNDS, RetryStrategy};
 
@@ -27,7 +27,7 @@ pub(super) fn policy_of(strategy: &RetryStrategy) -> &str {
 /// The expression as its owner wrote it.
 pub(super) fn own_expression(strategy: &RetryStrategy) -> &str {
     let wrapped = strategy.expression.strip_prefix(&prelude());
-    match wrapped.and_then(|rest| rest.strip_suffix("\n))")) {
+    match wrapped.and_then(|rest| rest.strip_suffix("\n)")) {
         Some("true") => "",
         Some(own) => own,
         None => &strategy.expression,
@@ -45,7 +45,7 @@ pub(super) fn is_adaptable(strategy: &RetryStrategy) -> bool {
 }
 
 fn prelude() -> String {
-    format!("!(lastRetry.message startsWith '{STOP}') && (lastRetry.message startsWith '{RETRY}' || (")
+    format!("!(lastRetry.message startsWith '{STOP}') && (")
 }
 
 /// Adapts every template of this name that has a strategy. Returns whether all of them, and at least one, now are.
@@ -94,7 +94,7 @@ fn adapt_template(template: &mut Value, mut json: Map<String, Value>) -> Option<
     }
     let own = Some(own_expression(&strategy)).filter(|own| !own.is_empty()).unwrap_or("true");
     // The line ends first, in case the owner's last line is a comment.
-    json.insert("expression".into(), format!("{}{own}\n))", prelude()).into());
+    json.insert("expression".into(), format!("{}{own}\n)", prelude()).into());
     json.insert("retryPolicy".into(), policy_of(&strategy).into());
     template["retryStrategy"] = json.into();
     Some(())

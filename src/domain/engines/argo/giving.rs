@@ -158,15 +158,18 @@ impl<'a> Calls<'a> {
     /// `caller` is a step or a task.
     fn follow(&mut self, caller: &Value, pointer: String, times: u64) {
         let times = times.saturating_mul(rounds(caller));
-        let hooks = || caller["hooks"].as_object().into_iter().flatten();
-        // Argo runs a step once more if it ends while one of its hooks is still going.
-        let has_a_running_hook = hooks().any(|(name, _)| name != "exit");
+        let hooks = caller["hooks"].as_object().into_iter().flat_map(|hooks| hooks.values());
+        let handlers: Vec<_> = hooks.map(|hook| &hook["template"]).chain(caller.get("onExit")).collect();
+        // A pod that cannot be created ends its steps template even so, but not from under a retry node.
+        let goes_on_after_an_error = caller["continueOn"]["error"] == true && pointer.contains("/steps/");
+        // Argo runs a step once more if it ends while a hook still runs, and a DAG never ends if a hook has a retry node.
+        let is_unfit = goes_on_after_an_error || !handlers.is_empty();
         if caller["inline"].is_object() {
-            self.visit(format!("{pointer}/inline"), times, has_a_running_hook);
+            self.visit(format!("{pointer}/inline"), times, is_unfit);
         }
-        self.by_name(&caller["template"], times, has_a_running_hook);
-        self.by_name(&caller["onExit"], times, false);
-        hooks().for_each(|(_, hook)| self.by_name(&hook["template"], times, false));
+        for name in handlers.into_iter().chain([&caller["template"]]) {
+            self.by_name(name, times, is_unfit);
+        }
     }
 }
 
@@ -207,7 +210,7 @@ mod tests {
         let own = || json!({"retryStrategy": {"limit": 1}});
         for (changes, wanted) in [
             ([none(), none(), none()], true),
-            ([json!({"activeDeadlineSeconds": 5}), json!({"hooks": {"exit": {}}}), json!({"daemon": false})], true),
+            ([json!({"activeDeadlineSeconds": 5}), none(), json!({"daemon": false})], true),
             ([json!({"activeDeadlineSeconds": 5, "entrypoint": "step"}), none(), none()], false),
             ([own(), none(), none()], false),
             ([json!({"templateDefaults": own()}), none(), none()], false),
@@ -216,6 +219,8 @@ mod tests {
             ([none(), none(), json!({"container": {"args": ["{{ retries }}"]}})], false),
             ([none(), none(), json!({"container": {"args": ["{{workflow.failures}}"]}})], false),
             ([none(), json!({"hooks": {"running": {}}}), none()], false),
+            ([none(), json!({"template": "other", "onExit": "step"}), none()], false),
+            ([none(), json!({"continueOn": {"error": true}}), none()], false),
         ] {
             assert_eq!(gets_one(changes.clone(), none(), Wish::AlwaysRerun), wanted, "{changes:?}");
         }

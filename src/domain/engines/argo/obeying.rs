@@ -1,12 +1,17 @@
 //! Whether Argo can be made to act on a verdict for one step, and by what means.
 
+use serde_json::json;
+
 use super::account::AttemptTag;
 use super::adapting::{OWN_LIMIT, is_adaptable, own_expression, policy_of};
 use super::controller::Controller;
-use super::{NODE_NAME, giving, is_held_by_its_finalizer, pod};
-use crate::domain::engines::EnginesLimit;
+use super::strategy::Strategy;
+use super::{NODE_NAME, giving, is_held_by_its_finalizer};
+use crate::domain::engines::{EnginesLimit, Rules};
+use crate::domain::history::Tally;
 use crate::domain::kube::{Pod, RetryStrategy, Workflow};
 use crate::domain::observe::{Evidence, Finding};
+use crate::domain::settings::Field;
 use crate::domain::stamp::{Channel, StampKind};
 
 /// An attempt of a step that has a retry strategy.
@@ -29,6 +34,18 @@ impl<'a> Step<'a> {
 
     pub fn tag(&self) -> AttemptTag {
         AttemptTag::new(self.retry_node, self.number)
+    }
+
+    /// Its owner has chosen which failures are retried, as one does who knows that others are not safe to.
+    fn is_selective(&self) -> bool {
+        !own_expression(self.strategy).is_empty() || !matches!(policy_of(self.strategy), "OnFailure" | "Always")
+    }
+
+    /// Whether its owner's policy and expression cover this failure.
+    fn is_retried(&self, evidence: &Evidence, finding: &Finding) -> bool {
+        let own = json!({"retryPolicy": policy_of(self.strategy), "expression": own_expression(self.strategy)});
+        let strategy = Strategy::read(&Field::root(&own), &mut Vec::new());
+        strategy.is_ok_and(|strategy| strategy.rule(evidence, finding, &Tally::default()).veto.is_none())
     }
 
     /// With the refunds that there were when its pod was made. `None` if it cannot be read.
@@ -76,13 +93,13 @@ pub fn channel(
         _ if may_go_unseen(evidence) => None,
         StampKind::FreeRetry if is_given => (step.number < limit).then_some(Channel::Marker),
         StampKind::GiveUp => Some(Channel::Strategy { needs_a_marker: true, needs_a_refund: false }),
-        // A marker would turn Error into Failed, which this policy does not retry.
-        StampKind::FreeRetry if policy_of(step.strategy) == "OnError" => {
-            let is_retried =
-                pod::last_retry(evidence, finding).status == pod::ERROR && own_expression(step.strategy).is_empty();
-            is_retried.then_some(Channel::Strategy { needs_a_marker: false, needs_a_refund })
+        // The marker makes Argo take an Error for a failure, which these two policies retry.
+        StampKind::FreeRetry if !step.is_selective() => {
+            Some(Channel::Strategy { needs_a_marker: true, needs_a_refund })
         }
-        StampKind::FreeRetry => Some(Channel::Strategy { needs_a_marker: true, needs_a_refund }),
+        StampKind::FreeRetry => {
+            step.is_retried(evidence, finding).then_some(Channel::Strategy { needs_a_marker: false, needs_a_refund })
+        }
     }
 }
 

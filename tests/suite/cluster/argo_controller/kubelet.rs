@@ -142,7 +142,15 @@ impl Kubelet<'_> {
     fn report_outputs(&self) {
         let declared = &self.template()["outputs"];
         let filled = |list: &str, content: Value| -> Option<Vec<Value>> {
-            Some(declared[list].as_array()?.iter().map(|output| with(output.clone(), content.clone())).collect())
+            Some(
+                declared[list]
+                    .as_array()?
+                    .iter()
+                    .map(|output| {
+                        with(content.clone(), json!({"name": output["name"], "globalName": output["globalName"]}))
+                    })
+                    .collect(),
+            )
         };
         let parameters = filled("parameters", json!({"value": "[1,2]"}));
         let artifacts = filled("artifacts", json!({"s3": {"key": "artifact"}}));

@@ -13,8 +13,10 @@ use super::*;
 pub type Pods = BTreeMap<String, Vec<End>>;
 
 const LEAST_EXAMPLES: usize = 60;
-/// Such an example needs an agent, a person or a lock that others hold, or loops for ever on made-up outputs.
-const UNPLAYABLE: [&str; 9] = [
+/// Such an example needs an agent, a person or a lock that others hold, goes by the clock, or loops for ever on made-up outputs.
+const UNPLAYABLE: [&str; 11] = [
+    "timeouts-",
+    "\"timeout\":",
     "\"http\":{",
     "\"plugin\":",
     "\"suspend\":",
@@ -86,6 +88,10 @@ pub fn written(group: &str, lab: &Lab) -> Vec<Case> {
 /// Each playable workflow of Argo's examples, once under the user's failures and once under the cluster's.
 pub fn examples(lab: &Lab) -> Vec<Case> {
     let folder = setting("ARGO_EXAMPLES");
+    for namespace in [WITH, PLAIN] {
+        let metadata = json!({"namespace": namespace, "name": "argo-server"});
+        lab.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
+    }
     let mut cases = Vec::new();
     for subfolder in ["", "container-set-template", "workflow-template", "cluster-workflow-template"] {
         let files = std::fs::read_dir(Path::new(&folder).join(subfolder)).unwrap().map(|entry| entry.unwrap().path());

@@ -6,6 +6,7 @@
 mod case;
 mod run;
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use self::case::Case;
@@ -33,7 +34,9 @@ fn compare(cluster: &Cluster, cases: &[Case]) -> (usize, usize) {
     assert!(results.iter().all(|(difference, _)| difference.is_none()), "the differences are printed above");
     let pods: usize = results.iter().flat_map(|(_, run)| run.charged.values()).map(Vec::len).sum();
     let free = results.iter().map(|(_, run)| run.free).sum();
-    println!("{} workflows ended as their twins, with {free} free pods and {pods} others", results.len());
+    let reworded = results.iter().filter(|(_, run)| run.lacks_a_pod).count();
+    println!("{} runs ended as their twins, with {free} free pods and {pods} others", results.len());
+    println!("In {reworded} a pod could not be created, so their messages were not compared");
     (free, results.iter().filter(|(_, run)| run.was_stopped).count())
 }
 
@@ -50,8 +53,12 @@ fn difference(case: &Case, with: &Run, plain: &Run) -> Option<String> {
     if with.charged != plain.charged {
         return Some(format!("{name}: the pods were {:?}, and its twin's {:?}", with.charged, plain.charged));
     }
-    let nodes = with.ends.keys().chain(plain.ends.keys());
-    let ends = nodes.map(|node| (node, with.ends.get(node), plain.ends.get(node)));
+    // A retry node changes the words in which Argo tells of that.
+    if with.lacks_a_pod && plain.lacks_a_pod {
+        return (with.ends[""].0 != plain.ends[""].0).then(|| format!("{name}: its twin ended {:?}", plain.ends[""]));
+    }
+    let nodes: BTreeSet<_> = with.ends.keys().chain(plain.ends.keys()).collect();
+    let ends = nodes.into_iter().map(|node| (node, with.ends.get(node), plain.ends.get(node)));
     let differing: Vec<_> = ends.filter(|(_, own, twins)| !is_alike(*own, *twins)).collect();
     (!differing.is_empty()).then(|| format!("{name}: nodes ended unlike their twins: {differing:?}"))
 }

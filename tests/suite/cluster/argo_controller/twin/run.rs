@@ -11,12 +11,17 @@ use super::*;
 /// Longer than the controller waits before it looks again.
 const QUIET: Duration = Duration::from_millis(1500);
 
+/// Plain Argo leaves some workflows running for ever, and their twins may too.
+const HANGS_AFTER: Duration = Duration::from_secs(60);
+
 #[derive(Debug, Default)]
 pub struct Run {
     /// The pods that were not free.
     pub charged: Pods,
     pub free: usize,
     pub was_stopped: bool,
+    /// Argo could not create one.
+    pub lacks_a_pod: bool,
     /// The phase and message of each node by its path, and of the workflow under the empty one.
     pub ends: BTreeMap<String, (String, String)>,
 }
@@ -60,14 +65,17 @@ impl<'a> Runner<'a> {
 
     pub fn finish(mut self) -> Run {
         let mut command = self.case.then.as_deref();
+        let mut last_pod = Instant::now();
         let ended = patiently(&format!("{} ends in {}", self.case.name, self.workflow.namespace), || {
-            while self.play_a_pod() {}
+            while self.play_a_pod() {
+                last_pod = Instant::now();
+            }
             let object = self.workflow.get();
             self.end_what_was_killed(&object);
             let has_ended = Workflow::ending(&object).is_some();
             let is_waiting = !self.running.is_empty() || object["status"].to_string().contains("\"Suspend\"");
             let Some(arguments) = command.take_if(|_| has_ended || is_waiting) else {
-                return has_ended.then_some(object);
+                return (has_ended || last_pod.elapsed() > HANGS_AFTER).then_some(object);
             };
             if arguments.starts_with("resubmit") {
                 self.workflow.name = self.workflow.argo(&format!("{arguments} --output=name")).trim().into();
@@ -166,6 +174,9 @@ impl<'a> Runner<'a> {
             told.map(|node| (format!("node {}", self.path_of(&node["name"].text())), end_of(node))).collect();
         ends.insert(String::new(), end_of(&object["status"]));
         self.run.ends = ends;
+        let was_not_created =
+            |node: &&Value| node["type"] == "Pod" && node["phase"] == "Error" && node["outputs"].is_null();
+        self.run.lacks_a_pod = nodes.iter().any(was_not_created);
     }
 }
 
