@@ -49,7 +49,7 @@ pub(super) enum Inventory {
         after_help = "Example:\n  kubectl get nodes,pv,pvc,pods,limits,quota -A -o json | retryd inventory put -"
     )]
     Put {
-        /// Nodes, with any NodePools, volumes, claims, pods, LimitRanges and quotas, in JSON or YAML; - is standard input
+        /// Nodes, with any NodePools, DeviceClasses, volumes, claims, pods, LimitRanges and quotas, in JSON or YAML; - is standard input
         #[arg(default_value = "-", value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]
@@ -180,6 +180,7 @@ impl Inventory {
             hosts: vec![Object::json_text(serde_json::to_string(&contents.hosts)?)],
             pools: vec![Object::json_text(serde_json::to_string(&contents.pools)?)],
             volumes: vec![Object::json_text(serde_json::to_string(&contents.volumes)?)],
+            device_classes: vec![Object::json_text(serde_json::to_string(&contents.device_classes)?)],
             // An empty list would say that the hosts are empty.
             pods: if pods.is_empty() { Vec::new() } else { vec![Object::json_text(serde_json::to_string(&pods)?)] },
             limits: vec![Object::json_text(serde_json::to_string(&limits)?)],

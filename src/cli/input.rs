@@ -14,7 +14,7 @@ use crate::domain::Invalid;
 use crate::domain::engines::{self, WorkflowOutcome};
 use crate::domain::key::digest;
 use crate::domain::kube::tree::is_of_group;
-use crate::domain::kube::{Event, Host, Limit, Pod, Pool, View, Volume};
+use crate::domain::kube::{DeviceClass, Event, Host, Limit, Pod, Pool, View, Volume};
 use crate::domain::place::{Contents, Inventory};
 use crate::domain::policy::Catalog;
 use crate::files::{Booleans, Manifests, read_manifests, read_policies, read_small};
@@ -42,6 +42,7 @@ enum Object {
     Host(Arc<Host>),
     Pool(Arc<Pool>),
     Volume(Arc<Volume>),
+    DeviceClass(Arc<DeviceClass>),
     Limit(Arc<Limit>),
     Workflow(String, Box<WorkflowOutcome>),
     Other(String),
@@ -56,12 +57,15 @@ impl From<Value> for Object {
         }
         let read = || -> Result<Self, Invalid> {
             Ok(match kind {
-                _ if !is_of_group(&json, &["", "events.k8s.io", "karpenter.sh"]) => Self::Other(kind.into()),
+                _ if !is_of_group(&json, &["", "events.k8s.io", "karpenter.sh", "resource.k8s.io"]) => {
+                    Self::Other(kind.into())
+                }
                 "Pod" => Self::Pod(Box::new(Pod::from_json(&json)?.slim())),
                 "Event" => Self::Event(Box::new(Event::from_json(&json)?)),
                 "Node" => Self::Host(Host::from_json(&json)?.admitted()?),
                 "NodePool" => Self::Pool(Pool::from_json(&json)?.admitted()?),
                 "PersistentVolume" | "PersistentVolumeClaim" => Self::Volume(Volume::from_json(&json)?.admitted()?),
+                "DeviceClass" => Self::DeviceClass(DeviceClass::from_json(&json)?.admitted()?),
                 "LimitRange" | "ResourceQuota" => Self::Limit(Limit::from_json(&json)?.admitted()?),
                 other => Self::Other(other.into()),
             })
@@ -192,6 +196,7 @@ impl Objects {
                 Object::Host(host) => self.cluster.hosts.push(host),
                 Object::Pool(pool) => self.cluster.pools.push(pool),
                 Object::Volume(volume) => self.cluster.volumes.push(volume),
+                Object::DeviceClass(class) => self.cluster.device_classes.push(class),
                 Object::Limit(limit) => self.limits.push(limit),
                 Object::Workflow(kind, outcome) => {
                     self.outcomes.push(*outcome);

@@ -33,6 +33,7 @@ const FIGURES: &[Figure] = &[
     ("  more, had advice been obeyed", |report| report.advised_user_retries_saved.to_string()),
     ("Hopeless retries spared", |report| report.hopeless_retries_spared.to_string()),
     ("  more, had advice been obeyed", |report| report.advised_hopeless_retries_spared.to_string()),
+    ("Second opinions that passed", |report| share(report.second_opinions_passed)),
     ("Run time lost", |report| duration_of(report.time_lost)),
     ("  GPU-hours", |report| hours(report.resources_lost)[0].clone()),
     ("  CPU-hours", |report| hours(report.resources_lost)[1].clone()),

@@ -17,7 +17,7 @@ use crate::files::Booleans;
 pub(super) struct Why {
     /// A Pod, or a Job or Deployment whose template to place; - is standard input
     pod_file: PathBuf,
-    /// Nodes, with any NodePools, volumes and claims; may be repeated
+    /// Nodes, with any NodePools, DeviceClasses, volumes and claims; may be repeated
     #[arg(long, required = true, value_name = "FILE")]
     hosts: Vec<PathBuf>,
 }

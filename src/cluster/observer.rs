@@ -30,7 +30,10 @@ impl Observer {
             pod.metadata = marked;
         }
         let policy = self.service.policies.get().for_pod(&key.namespace, &pod.metadata);
-        Some(WatchedPod::new(identity, key, self.evidence_of(pod, is_gone), policy, owner, past))
+        let cluster = key.cluster.clone();
+        let mut watched = WatchedPod::new(identity, key, self.evidence_of(pod, is_gone), policy, owner, past);
+        watched.observed.note_the_other_hosts(|pod| self.service.has_no_other_host_for(&cluster, pod));
+        Some(watched)
     }
 
     pub(super) fn observe_cached(&self, cached: &CachedPod) -> Option<WatchedPod> {

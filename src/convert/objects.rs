@@ -11,7 +11,9 @@ use super::Allowance;
 use super::value::json_text;
 use crate::domain::Invalid;
 use crate::domain::invalid::check_length;
-use crate::domain::kube::{Event, HeapSize, Host, Limit, Pod, Pool, View, Volume, check_shape, check_spelling};
+use crate::domain::kube::{
+    DeviceClass, Event, HeapSize, Host, Limit, Pod, Pool, View, Volume, check_shape, check_spelling,
+};
 use crate::domain::place::{Claim, Contents, Inventory, Room, Usage};
 use crate::domain::report::MAX_EVENTS;
 use crate::domain::text::excerpt;
@@ -88,6 +90,13 @@ pub fn inventory(inventory: &proto::Inventory, allowance: &Allowance) -> Result<
             hosts: kept("hosts", &inventory.hosts, MAX_ITEMS, allowance, Host::admitted)?,
             pools: kept("pools", &inventory.pools, MAX_ITEMS, allowance, Pool::admitted)?,
             volumes: kept("volumes", &inventory.volumes, MAX_ITEMS, allowance, Volume::admitted)?,
+            device_classes: kept(
+                "device_classes",
+                &inventory.device_classes,
+                MAX_ITEMS,
+                allowance,
+                DeviceClass::admitted,
+            )?,
         })
     };
     read().map_err(|error| error.within("inventory"))

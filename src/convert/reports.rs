@@ -32,6 +32,7 @@ pub fn report(summary: Summary, messages: Vec<MessageGroup>) -> proto::Report {
         causes,
         user_retries_saved: totals.saved_user_retries as i64,
         hopeless_retries_spared: totals.hopeless_retries_spared as i64,
+        second_opinions_passed: share(totals.second_opinions),
         time_lost: Some(to_duration(lost.run_time)),
         moved_retries_succeeded: share(totals.moved),
         same_host_retries_succeeded: share(totals.stayed),

@@ -20,8 +20,10 @@ pub enum Refusal {
     },
     Permanent,
     NoRerun,
-    /// A bad spec or image.
+    /// The spec is wrong wherever it runs.
     Hopeless,
+    /// A second attempt had the same complaint.
+    Confirmed,
     ByRule(String),
     /// In the words of the engine whose settings are the policy.
     ByEngine(String),
@@ -39,6 +41,7 @@ pub enum Note {
     NoFreeRetryLeft,
     NoRetryAllowed,
     DeletedOnPurpose,
+    SecondOpinion,
 }
 
 /// All that went into the verdict on a failure.
@@ -52,6 +55,7 @@ pub struct Grounds<'a> {
     pub engine_has_a_limit: bool,
     pub refusal: Option<&'a Refusal>,
     pub notes: &'a [Note],
+    pub grows_memory: bool,
     pub was_protected: bool,
 }
 
@@ -70,7 +74,7 @@ pub fn verdict(grounds: &Grounds<'_>) -> String {
     sentences.push(if grounds.observation.is_a_gang() && *cause == Cause::Unknown {
         "Look for the rank that stopped first in the members' logs.".into()
     } else {
-        advice(*cause, *fault).into()
+        advice(*cause, *fault, grounds.grows_memory).into()
     });
     sentences.join(" ")
 }
@@ -100,10 +104,13 @@ pub fn event(finding: &Finding, cause: Cause, fault: Fault, advice: &str) -> Str
     format!("{cause}, a {fault} fault. {finding}. {advice}")
 }
 
-/// What a person can do about a failure.
-pub fn advice(cause: Cause, fault: Fault) -> &'static str {
+/// What a person can do about a failure. `grows_memory` if the policy has that remedy.
+pub fn advice(cause: Cause, fault: Fault, grows_memory: bool) -> &'static str {
     match cause {
         Cause::AppError => "Read the container's log.",
+        Cause::OutOfMemory if grows_memory => {
+            "Raise the container's memory limit, so that its first attempt has enough."
+        }
         Cause::OutOfMemory => "Raise the container's memory limit, or set remedies.memory.",
         Cause::StorageLimit => "Raise the ephemeral-storage or emptyDir limit, or write less.",
         Cause::DeadlineExceeded => "Raise the deadline, or find out why the step was slow.",
@@ -169,6 +176,7 @@ fn reason(refusal: &Refusal, budget: &str) -> String {
         Refusal::Permanent => "the engine calls the failure permanent".into(),
         Refusal::NoRerun => "its work may have begun, and rerun is NEVER".into(),
         Refusal::Hopeless => "a retry would fail in the same way".into(),
+        Refusal::Confirmed => "a second opinion had the same complaint".into(),
         Refusal::ByRule(name) => format!("rule {name} says so"),
         Refusal::ByEngine(why) => why.clone(),
         Refusal::BudgetSpent { limit: 0 } => format!("{budget} allows no retries"),
@@ -189,6 +197,9 @@ fn note(note: &Note) -> String {
                 .into()
         }
         Note::DeletedOnPurpose => "Nothing shows a disruption, so it counts as it would without retryd.".into(),
+        Note::SecondOpinion => {
+            "That may be one host's or one moment's trouble, so the next attempt is a second opinion.".into()
+        }
         Note::CausedByRetryd => "retryd's placement caused this, so it is not charged.".into(),
     }
 }

@@ -53,10 +53,7 @@ pub fn lint(kind: &str, object: &Value, cluster: Cluster<'_>) -> Option<(Vec<Tra
     let mut checks = Checks { cluster, traps: Vec::new(), skipped: Vec::new() };
     let is_an_engines = engines::lint(kind, object, &mut checks);
     match template_path(kind, object) {
-        Some(path) => {
-            let template = path.split_terminator('.').fold(object, |json, key| &json[key]);
-            checks.check_template(template, &join_path(path, "metadata"), &join_path(path, "spec"));
-        }
+        Some(path) => checks.check_template_at(object, path),
         None if is_an_engines => {}
         None if group_of(object).is_some_and(|group| WORKLOAD_GROUPS.contains(&group)) => {
             checks.search(&object["spec"], &Value::Null, "spec");
@@ -85,6 +82,20 @@ struct Checks<'a> {
 }
 
 impl Checks<'_> {
+    fn check_template_at(&mut self, object: &Value, path: &str) {
+        let mut template = object;
+        let mut reached = String::new();
+        for key in path.split_terminator('.') {
+            template = &template[key];
+            reached = join_path(&reached, key);
+            if template.is_null() {
+                let fix = "add it; if this file is a Kustomize patch, lint what `kustomize build` prints";
+                return self.report("invalid", Invalid::new(reached, "is missing, so there is no pod", fix));
+            }
+        }
+        self.check_template(template, &join_path(path, "metadata"), &join_path(path, "spec"));
+    }
+
     /// Finds pods by their shape, since each kind and version has them somewhere else. `metadata` is beside `json`.
     fn search(&mut self, json: &Value, metadata: &Value, path: &str) {
         if json["containers"].is_array() {

@@ -13,7 +13,7 @@ use super::gang::{self, Patience};
 use super::history::Counts;
 use super::invalid::{check_each, check_length};
 use super::key::{Id, MAX_NAME_BYTES, check_name, digest};
-use super::kube::Container;
+use super::kube::{Container, Pod};
 use super::observe::{self, Evidence, Finding, Observation, Reading, STUCK, classify, diagnose};
 use super::policy::Policy;
 use super::stamp::Stamp;
@@ -235,6 +235,21 @@ impl AttemptReport {
 }
 
 impl ObservedReport {
+    /// Whether its verdict may depend on there being another host to try.
+    pub fn may_need_another_host(&self) -> bool {
+        let evidence = &self.report.evidence;
+        let is_suspect = match &self.reading {
+            Reading::Failed(finding) => finding.is_a_suspicion(),
+            Reading::Unfinished { .. } => observe::trouble(evidence).is_some_and(|finding| finding.is_a_suspicion()),
+            Reading::Succeeded(_) => false,
+        };
+        is_suspect && !evidence.pod.spec.node_name.is_empty()
+    }
+
+    pub fn note_the_other_hosts(&mut self, has_none: impl FnOnce(&Pod) -> bool) {
+        self.report.evidence.has_no_other_host = self.may_need_another_host() && has_none(&self.report.evidence.pod);
+    }
+
     /// The throttle's bucket for this workload. The recipe is stored, so it is fixed.
     pub fn bucket_id(&self) -> Id {
         digest(&[&self.report.key.cluster, &self.report.key.namespace, &self.observation.workload])

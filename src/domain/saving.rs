@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::engines::WorkflowOutcome;
-use super::history::Attempt;
+use super::history::{Attempt, SecondOpinion};
 use super::{Fault, NodeKey, Verdict};
 
 /// Takes each step's attempts in order.
@@ -52,6 +52,10 @@ impl Savings {
         }
     }
 
+    pub fn outcome_of(&self, workflow: &str) -> Option<&WorkflowOutcome> {
+        self.outcomes.get(workflow)
+    }
+
     pub fn workflows(&self) -> usize {
         self.outcomes.len()
     }
@@ -65,7 +69,8 @@ impl Savings {
             return;
         };
         let step = self.steps.entry(key.clone()).or_default();
-        let is_hopeless = failure.cause.is_hopeless(failure.fault);
+        let is_hopeless =
+            failure.cause.is_hopeless(failure.fault) && attempt.answer.second_opinion != Some(SecondOpinion::Asked);
         if step.is_hopeless && is_hopeless {
             self.hopeless_retries += 1;
             self.hopeless_run_time = self.hopeless_run_time.saturating_add(attempt.observation.run_time());

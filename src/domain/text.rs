@@ -1,5 +1,7 @@
 //! Keeps users' text short and inert wherever it is stored or shown.
 
+use std::borrow::Cow;
+
 /// How much of a failure's message is stored and matched.
 pub const MAX_MESSAGE_BYTES: usize = 4096;
 
@@ -22,11 +24,21 @@ pub fn printable(text: &str) -> String {
     text.chars().map(inert).collect()
 }
 
-/// A printable beginning of the text, fit to stand in a sentence.
+/// At most this many bytes of the text. Its middle is left out, since an error's cause comes at its end.
+pub fn abridge(text: &str, bytes: usize) -> Cow<'_, str> {
+    const GAP: &str = " … ";
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let room = bytes.saturating_sub(GAP.len());
+    let head = cut(text, room * 2 / 5);
+    let tail = &text[text.ceil_char_boundary(text.len() - (room - head.len()))..];
+    [head, GAP, tail].concat().into()
+}
+
+/// Both ends of the text, printable and fit to stand in a sentence.
 pub fn excerpt(text: &str) -> String {
-    let text = text.trim();
-    let head = cut(text, 300);
-    printable(head) + if head.len() < text.len() { "…" } else { "" }
+    printable(&abridge(text.trim(), 300))
 }
 
 /// "1 retry", "3 retries".
@@ -55,4 +67,19 @@ pub fn same_name(a: &str, b: &str) -> bool {
         name.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
     }
     letters(a).eq(letters(b))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_text_keeps_both_ends_within_its_limit() {
+        for length in 0..40 {
+            let text = format!("start{}end", "é".repeat(length));
+            let short = abridge(&text, 30);
+            assert!(short.len() <= 30 && short.starts_with("start") && short.ends_with("end"), "{short}");
+            assert_eq!(short == text, text.len() <= 30);
+        }
+    }
 }

@@ -117,6 +117,11 @@ impl Clusters {
         load.await.map_err(|error| StoreError::Unavailable(error.to_string()))?
     }
 
+    /// As it was last read or written here.
+    pub(super) fn last_inventory(&self, name: &str) -> Option<Arc<Inventory>> {
+        self.update(name, |cached| cached.inventory.clone()).map(|(_, inventory)| inventory)
+    }
+
     fn cached_inventory(&self, name: &str, version: i64) -> Option<Arc<Inventory>> {
         self.update(name, |cached| cached.inventory.clone())
             .filter(|(known, _)| *known == version)

@@ -9,6 +9,7 @@ use super::{Error, Service};
 use crate::domain::NodeKey;
 use crate::domain::decide::{Decision, decide};
 use crate::domain::history::{Attempt, History};
+use crate::domain::kube::Pod;
 use crate::domain::report::ObservedReport;
 use crate::domain::throttle::Bucket;
 use crate::domain::unrecorded::Unrecorded;
@@ -29,6 +30,11 @@ impl Service {
     /// The verdict on a history that the caller has in memory. It stores nothing, and waits for nothing.
     pub fn decide_on(&self, observed: &ObservedReport, history: &History) -> Arc<Attempt> {
         decide(observed, history, Bucket::default()).attempt
+    }
+
+    /// For the watcher's own cluster, whose inventory is in memory.
+    pub fn has_no_other_host_for(&self, cluster: &str, pod: &Pod) -> bool {
+        self.clusters.last_inventory(cluster).is_some_and(|inventory| inventory.has_no_other_host_for(pod))
     }
 
     /// Returns once all are durable. With no entries it only reads.

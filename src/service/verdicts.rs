@@ -13,6 +13,7 @@ use crate::domain::history::{Attempt, History};
 use crate::domain::observe::Reading;
 use crate::domain::report::{AttemptReport, ObservedReport};
 use crate::domain::throttle::Bucket;
+use crate::domain::time::elapsed;
 use crate::store::StoreError;
 use crate::telemetry::traces;
 
@@ -23,10 +24,22 @@ const SMALL_GANG: usize = 32;
 
 impl Service {
     /// The report is boxed, here and in `dry_run`, since a future is copied whole each time that it is moved.
-    pub async fn should_retry(&self, mut report: Box<AttemptReport>) -> Result<Decision, Error> {
+    pub async fn should_retry(&self, report: Box<AttemptReport>) -> Result<Decision, Error> {
+        self.record(self.observe_in_its_cluster(report).await?.into()).await
+    }
+
+    /// Only the rare reports whose verdict depends on the inventory read it.
+    async fn observe_in_its_cluster(&self, mut report: Box<AttemptReport>) -> Result<Box<ObservedReport>, Error> {
         self.add_room(&mut report).await?;
-        let observed = Arc::new(self.observe(*report));
-        self.record(observed).await
+        let mut observed = Box::new(self.observe(*report));
+        if observed.may_need_another_host() {
+            observed.report.key.validate()?;
+            let cluster = Box::pin(self.clusters.get(&observed.report.key.cluster)).await?;
+            let is_fresh = |confirmed| elapsed(confirmed, self.now()) <= self.settings.inventory_stale_after;
+            let inventory = cluster.inventory.filter(|(_, confirmed)| is_fresh(*confirmed));
+            observed.note_the_other_hosts(|pod| inventory.is_some_and(|(hosts, _)| hosts.has_no_other_host_for(pod)));
+        }
+        Ok(observed)
     }
 
     /// A large gang takes long enough to hold up other calls.
@@ -49,9 +62,8 @@ impl Service {
     }
 
     /// The answer that `should_retry` would give if the throttle's bucket were full.
-    pub async fn dry_run(&self, mut report: Box<AttemptReport>) -> Result<Decision, Error> {
-        self.add_room(&mut report).await?;
-        let observed = Box::new(self.observe(*report));
+    pub async fn dry_run(&self, report: Box<AttemptReport>) -> Result<Decision, Error> {
+        let observed = self.observe_in_its_cluster(report).await?;
         observed.report.validate()?;
         let decided = async {
             let mut turn = self.histories.turn(&observed.report.key).await;

@@ -27,6 +27,8 @@ const WOULD_BE_CHANGED: i32 = 1 << 21;
 pub(super) const OUTGREW_ITS_MEMORY: i32 = 1 << 22;
 const WOULD_SAVE_A_USER_RETRY: i32 = 1 << 23;
 const WOULD_SPARE_RETRIES: i32 = 1 << 24;
+const SECOND_OPINION_FAILED: i32 = 1 << 25;
+const SECOND_OPINION_PASSED: i32 = 1 << 26;
 
 /// Conditions on `kind` in SQL, spelt as the partial indexes spell them.
 macro_rules! kind_is {
@@ -64,6 +66,8 @@ pub(super) fn pack(category: Category) -> i32 {
         (OUTGREW_ITS_MEMORY, category.outgrew_its_memory),
         (WOULD_SAVE_A_USER_RETRY, category.would_save_a_user_retry),
         (WOULD_SPARE_RETRIES, category.would_spare_retries),
+        (SECOND_OPINION_FAILED, category.second_opinion_passed == Some(false)),
+        (SECOND_OPINION_PASSED, category.second_opinion_passed == Some(true)),
     ];
     let cause = category.failure.map_or(0, |(cause, _)| cause.number());
     flags.into_iter().filter(|(_, is_set)| *is_set).fold(cause, |bits, (bit, _)| bits | bit)
@@ -91,6 +95,7 @@ pub(super) fn unpack(bits: i32) -> Category {
         outgrew_its_memory: has(OUTGREW_ITS_MEMORY),
         would_save_a_user_retry: has(WOULD_SAVE_A_USER_RETRY),
         would_spare_retries: has(WOULD_SPARE_RETRIES),
+        second_opinion_passed: has(SECOND_OPINION_FAILED | SECOND_OPINION_PASSED).then(|| has(SECOND_OPINION_PASSED)),
     }
 }
 

@@ -226,6 +226,7 @@ fn split(facts: OldFacts, old: OldAnswer) -> (Observation, Answer) {
         moved: facts.moved,
         outgrown: None,
         reset: None,
+        second_opinion: None,
         is_unheeded: false,
         recheck_after: None,
     };

@@ -12,7 +12,20 @@ fn run(arguments: &str, input: impl AsRef<[u8]>) -> (i32, String) {
 #[test]
 fn each_file_gets_the_result_in_its_first_line() {
     let toleration = "[dead-host-toleration]";
-    let cases: [(&str, i32, &[&str], &str); 12] = [
+    let cases: [(&str, i32, &[&str], &str); 20] = [
+        ("explain-entry-point-on-a-broken-mount", 0, &["RETRY", "fault SYSTEM"], "BAD_SPEC"),
+        ("explain-evicted-but-exits-zero", 0, &["RETRY", "STORAGE_LIMIT"], "SUCCEEDED"),
+        ("explain-job-deadline", 0, &["DEADLINE_EXCEEDED", "fault USER"], "POD_DELETED"),
+        ("explain-long-error-loses-its-end", 0, &["IMAGE_PULL", "403 Forbidden"], "Back-off"),
+        ("explain-tekton-bookkeeping", 0, &["APP_ERROR"], "StartedAt"),
+        (
+            "lint-misplaced-backoff-limit",
+            1,
+            &["spec.backoffLimit [invalid]", "move it to spec.jobTemplate.spec"],
+            "0 findings",
+        ),
+        ("lint-no-pod-template", 1, &["spec.jobTemplate [invalid]", "Kustomize"], "wrong type"),
+        ("lint-refused-restart-policy", 1, &["spec.template.spec.restartPolicy [invalid]"], "0 findings"),
         ("explain-nothing-is-wrong", 0, &["WAIT", "main has been in ContainerCreating for 3h", "Events"], "nothing is"),
         ("explain-one-bad-time", 2, &["OUT_OF_MEMORY", "bad: metadata.creationTimestamp: is not a time"], "parse"),
         ("explain-pull-reason-hidden", 0, &["IMAGE_PULL", "unexpected media type"], "Back-off"),
@@ -42,7 +55,7 @@ fn a_bad_file_in_a_folder_costs_only_itself() {
     let (status, printed) = run("lint . missing.yaml", "");
     assert_eq!((status, printed.matches("[dead-host-toleration]").count()), (2, 4));
     assert_contains!(printed, "cannot open missing.yaml");
-    assert_contains!(printed, "Not checked: 1 Event");
+    assert_contains!(printed, "Not checked: 3 Event");
 }
 
 #[test]
@@ -69,6 +82,15 @@ fn pods_are_found_in_other_projects_workloads() {
         assert_contains!(printed, format!("{path}.tolerations [dead-host-toleration]"));
         assert_contains!(printed, "1 finding in");
     }
+}
+
+#[test]
+fn lint_finds_markers_in_argos_template_defaults() {
+    let defaults = "spec:\n  templateDefaults:\n    retryStrategy: {expression: \"lastRetry.message startsWith '[retryd:retry]'\"}";
+    let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"workflowDefaults": defaults}});
+    let (status, printed) = run("lint -", config_map.to_string());
+    assert_eq!(status, 1, "{printed}");
+    assert_contains!(printed, "data.workflowDefaults.spec.templateDefaults.retryStrategy [markers-in-defaults]");
 }
 
 #[test]

@@ -170,3 +170,17 @@ fn its_own_exclusion_times_out_free_of_charge_under_an_engines_policy() {
         json!(["VERDICT_RETRY", "CAUSE_UNSCHEDULABLE", 1])
     );
 }
+
+#[test]
+fn a_request_that_dra_serves_is_not_called_insufficient() {
+    let server = Server::new(&[]);
+    let pod = template(json!({"containers": [{"name": "main", "resources": {"limits": {"nvidia.com/gpu": 1}}}]}));
+    let class =
+        json!({"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"extendedResourceName": "nvidia.com/gpu"}});
+    for (classes, wanted) in [(json!([]), false), (json!([class]), true)] {
+        let inventory = with(hosts(&["h1"]), json!({"device_classes": classes}));
+        let answer = server.call("ExplainPlacement", json!({"pod": pod, "inventory": inventory}));
+        assert_eq!(answer["hosts"][0]["feasible"], wanted, "{answer}");
+        assert_eq!(answer["warnings"].to_string().contains("DRA"), wanted);
+    }
+}

@@ -11,15 +11,15 @@ use retryd::internals::domain::decide::decide;
 use retryd::internals::domain::engines::{Identity, last_retry};
 use retryd::internals::domain::expression::{Dialect, Expression, Variables, pattern};
 use retryd::internals::domain::history::History;
-use retryd::internals::domain::kube::{Host, Pod, View};
-use retryd::internals::domain::observe::{Evidence, diagnose};
+use retryd::internals::domain::kube::{Event, Host, Pod, View};
+use retryd::internals::domain::observe::{Evidence, Outcome, diagnose};
 use retryd::internals::domain::place::rewrite;
 use retryd::internals::domain::place::{Contents, Context, Inventory, explain};
 use retryd::internals::domain::policy::{Catalog, Policy};
 use retryd::internals::domain::report::AttemptReport;
 use retryd::internals::domain::throttle::Bucket;
 use retryd::internals::domain::time::{parse_duration, show_duration};
-use retryd::internals::domain::{NodeKey, PlacementMode as Mode, Quantity, Word};
+use retryd::internals::domain::{NodeKey, PlacementMode as Mode, Quantity, Verdict, Word};
 use retryd::internals::files::{Booleans, read_manifests, read_settings};
 use retryd::internals::proto::{Content, Object};
 
@@ -162,6 +162,33 @@ proptest! {
         let (view, inventory, wanted) = (Pod::from_json(&pod).unwrap(), indexed(&hosts), plainly_feasible(&pod, &hosts));
         prop_assert_eq!(&inventory.feasible_names(&view), &wanted);
         prop_assert_eq!(explain(&view, &inventory).hosts.into_iter().filter(|host| host.fits).map(|host| host.name).collect::<Vec<_>>(), wanted);
+    }
+
+    #[test]
+    fn no_first_report_gives_up_on_a_message_that_no_signature_knows(
+        message in soup("failed ¦to ¦create ¦exec: ¦\"fit\"¦: ¦not found¦invalid ¦denied ¦permission ¦no such ¦file ¦image ¦Pod ¦mount ¦secret ¦xyzzy ¦403 "),
+        reason in select(&["", "Error", "StartError", "CreateContainerError", "CreateContainerConfigError", "ErrImagePull", "ImagePullBackOff", "ImageInspectError", "ErrImageNeverPull", "FailedMount", "FailedCreatePodSandBox", "Evicted", "Invalid", "Forbidden", "BadRequest", "ProviderFailed", "ApplicationRejected", "SysctlForbidden"]),
+        place in 0..5,
+    ) {
+        let said = json!({"reason": reason, "message": message});
+        let main = |state: Value| json!([{"name": "main", "state": state}]);
+        let status = match place {
+            0 => with(json!({"phase": "Failed"}), said.clone()),
+            1 => json!({"phase": "Pending", "containerStatuses": main(json!({"waiting": said}))}),
+            2 => json!({"phase": "Failed", "containerStatuses": main(json!({"terminated": with(said.clone(), json!({"exitCode": 128}))}))}),
+            _ => json!({"phase": "Pending"}),
+        };
+        let pod = with(template(json!({"nodeName": "h1"})), json!({"metadata": {"creationTimestamp": "2026-05-07T10:00:00Z"}, "status": status}));
+        let mut evidence = Evidence::of_pod(Pod::from_json(&pod).unwrap(), "2026-05-07T11:00:00Z".parse().unwrap());
+        match place {
+            3 => evidence.events.push(Event::from_json(&said).unwrap()),
+            4 => evidence = Evidence { outcome: Outcome { reason: reason.into(), message, ..Outcome::default() }, ..Evidence::default() },
+            _ => {}
+        }
+        let now = evidence.now;
+        let attempt = decide(&AttemptReport { evidence, ..AttemptReport::default() }.observe(now), &History::default(), Bucket::default()).attempt;
+        let is_proved = attempt.observation.finding.as_ref().is_some_and(|finding| finding.is_proof && !finding.unrecognised);
+        prop_assert!(attempt.answer.verdict != Verdict::GiveUp || is_proved, "{}", attempt.answer.explanation);
     }
 
     #[test]

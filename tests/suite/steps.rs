@@ -103,11 +103,11 @@ fn a_pod_that_is_deleted_because_it_cannot_start_keeps_that_cause() {
     let pulling = json!({"waiting": {"reason": "ErrImagePull", "message": typo}});
     let given_up = json!({"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}});
     let failed = |message: &str| json!([{"reason": "Failed", "message": message}]);
-    assert_eq!(deleted("Pending", pulling, json!([])), "VERDICT_GIVE_UP CAUSE_IMAGE_PULL");
-    assert_eq!(deleted("Failed", given_up.clone(), failed(typo)), "VERDICT_GIVE_UP CAUSE_IMAGE_PULL");
+    assert_eq!(deleted("Pending", pulling, json!([])), "VERDICT_RETRY CAUSE_IMAGE_PULL");
+    assert_eq!(deleted("Failed", given_up.clone(), failed(typo)), "VERDICT_RETRY CAUSE_IMAGE_PULL");
     assert_eq!(
         deleted("Failed", given_up.clone(), failed("Error: secret \"a\" not found")),
-        "VERDICT_GIVE_UP CAUSE_BAD_SPEC"
+        "VERDICT_RETRY CAUSE_BAD_SPEC"
     );
     assert_eq!(deleted("Failed", given_up, json!([])), "VERDICT_RETRY CAUSE_POD_DELETED");
     let killed = json!({"terminated": {"exitCode": 143, "reason": "Error"}});

@@ -158,3 +158,29 @@ fn a_parallel_job_is_recorded_and_steered_after_thousands_of_completions() {
     let (_, placed) = step.place(&template(json!({})), json!({"inventory": hosts(&["h1", "h2"])}));
     assert_eq!(placed["excluded_hosts"], json!(["h1"]));
 }
+
+#[test]
+fn a_second_opinion_needs_another_host_unless_none_fits_and_the_report_counts_what_it_found() {
+    let server = Server::new(&[]);
+    let unmountable = |host| {
+        let end =
+            json!({"exitCode": 128, "reason": "StartError", "message": "error mounting \"/data\": not a directory"});
+        let pod = with(
+            exited(host, 128, ""),
+            json!({"status": {"containerStatuses": [{"name": "main", "state": {"terminated": end}}]}}),
+        );
+        json!({"pod": pod})
+    };
+    let verdicts = |reports: Vec<Value>| {
+        let mut step = server.step_at(json!({}));
+        json!(reports.into_iter().map(|report| step.report(report)["verdict"].take()).collect::<Vec<_>>())
+    };
+    let [retry, give_up, success] = ["VERDICT_RETRY", "VERDICT_GIVE_UP", "VERDICT_SUCCEEDED"];
+    assert_eq!(verdicts(vec![unmountable("h1"), json!({"pod": exited("h2", 0, "")})]), json!([retry, success]));
+    assert_eq!(verdicts(["h1", "h1", "h2"].map(unmountable).into()), json!([retry, retry, give_up]));
+    server.call("PutInventory", json!({"inventory": hosts(&["h1"])}));
+    assert_eq!(verdicts(["h1", "h1"].map(unmountable).into()), json!([retry, give_up]));
+    let report = server.call("GetReport", json!({}));
+    assert_contains!(report["report"]["second_opinions_passed"], r#""count":1"#);
+    assert_contains!(report["report"]["second_opinions_passed"], r#""total":3"#);
+}

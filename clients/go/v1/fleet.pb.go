@@ -1054,9 +1054,11 @@ type Report struct {
 	// Like `hopeless_retries_spared`, of the verdicts that were only advice.
 	AdvisedHopelessRetriesSpared int64 `protobuf:"varint,28,opt,name=advised_hopeless_retries_spared,json=advisedHopelessRetriesSpared,proto3" json:"advised_hopeless_retries_spared,omitempty"`
 	// Workloads whose spec has too little memory, among the latest 2,000 attempts that showed it.
-	MemoryAdvice  []*MemoryAdvice `protobuf:"bytes,29,rep,name=memory_advice,json=memoryAdvice,proto3" json:"memory_advice,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MemoryAdvice []*MemoryAdvice `protobuf:"bytes,29,rep,name=memory_advice,json=memoryAdvice,proto3" json:"memory_advice,omitempty"`
+	// Of the attempts that settled whether a failure was hopeless, those that succeeded. The others had the same complaint.
+	SecondOpinionsPassed *Share `protobuf:"bytes,30,opt,name=second_opinions_passed,json=secondOpinionsPassed,proto3" json:"second_opinions_passed,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -1288,6 +1290,13 @@ func (x *Report) GetAdvisedHopelessRetriesSpared() int64 {
 func (x *Report) GetMemoryAdvice() []*MemoryAdvice {
 	if x != nil {
 		return x.MemoryAdvice
+	}
+	return nil
+}
+
+func (x *Report) GetSecondOpinionsPassed() *Share {
+	if x != nil {
+		return x.SecondOpinionsPassed
 	}
 	return nil
 }
@@ -3244,7 +3253,7 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\bbaseline\x18\x05 \x01(\v2\x11.retryd.v1.WindowR\bbaseline\"m\n" +
 	"\x11GetReportResponse\x12)\n" +
 	"\x06report\x18\x01 \x01(\v2\x11.retryd.v1.ReportR\x06report\x12-\n" +
-	"\bbaseline\x18\x02 \x01(\v2\x11.retryd.v1.ReportR\bbaseline\"\xee\f\n" +
+	"\bbaseline\x18\x02 \x01(\v2\x11.retryd.v1.ReportR\bbaseline\"\xb6\r\n" +
 	"\x06Report\x12)\n" +
 	"\x06window\x18\x01 \x01(\v2\x11.retryd.v1.WindowR\x06window\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x03R\battempts\x12#\n" +
@@ -3277,7 +3286,8 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\achanges\x18\x1a \x01(\v2\x12.retryd.v1.ChangesR\achanges\x12;\n" +
 	"\x1aadvised_user_retries_saved\x18\x1b \x01(\x03R\x17advisedUserRetriesSaved\x12E\n" +
 	"\x1fadvised_hopeless_retries_spared\x18\x1c \x01(\x03R\x1cadvisedHopelessRetriesSpared\x12<\n" +
-	"\rmemory_advice\x18\x1d \x03(\v2\x17.retryd.v1.MemoryAdviceR\fmemoryAdvice\"s\n" +
+	"\rmemory_advice\x18\x1d \x03(\v2\x17.retryd.v1.MemoryAdviceR\fmemoryAdvice\x12F\n" +
+	"\x16second_opinions_passed\x18\x1e \x01(\v2\x10.retryd.v1.ShareR\x14secondOpinionsPassed\"s\n" +
 	"\rResourceHours\x12\x1b\n" +
 	"\tgpu_hours\x18\x01 \x01(\x01R\bgpuHours\x12\x1b\n" +
 	"\tcpu_hours\x18\x02 \x01(\x01R\bcpuHours\x12(\n" +
@@ -3538,61 +3548,62 @@ var file_retryd_v1_fleet_proto_depIdxs = []int32{
 	21, // 31: retryd.v1.Report.costliest_workloads:type_name -> retryd.v1.Offender
 	16, // 32: retryd.v1.Report.changes:type_name -> retryd.v1.Changes
 	17, // 33: retryd.v1.Report.memory_advice:type_name -> retryd.v1.MemoryAdvice
-	19, // 34: retryd.v1.Changes.excluded_succeeded:type_name -> retryd.v1.Share
-	19, // 35: retryd.v1.Changes.avoided_succeeded:type_name -> retryd.v1.Share
-	19, // 36: retryd.v1.Changes.mended_succeeded:type_name -> retryd.v1.Share
-	19, // 37: retryd.v1.Changes.observed_succeeded:type_name -> retryd.v1.Share
-	43, // 38: retryd.v1.Changes.wait_under_exclusions:type_name -> google.protobuf.Duration
-	43, // 39: retryd.v1.Changes.wait_without_exclusions:type_name -> google.protobuf.Duration
-	42, // 40: retryd.v1.MessageGroup.cause:type_name -> retryd.v1.Cause
-	42, // 41: retryd.v1.CauseTotal.cause:type_name -> retryd.v1.Cause
-	44, // 42: retryd.v1.CauseTotal.fault:type_name -> retryd.v1.Fault
-	43, // 43: retryd.v1.CauseTotal.time_lost:type_name -> google.protobuf.Duration
-	15, // 44: retryd.v1.CauseTotal.resources_lost:type_name -> retryd.v1.ResourceHours
-	43, // 45: retryd.v1.Offender.time_lost:type_name -> google.protobuf.Duration
-	15, // 46: retryd.v1.Offender.resources_lost:type_name -> retryd.v1.ResourceHours
-	42, // 47: retryd.v1.ListAttemptsRequest.causes:type_name -> retryd.v1.Cause
-	11, // 48: retryd.v1.ListAttemptsRequest.window:type_name -> retryd.v1.Window
-	24, // 49: retryd.v1.ListAttemptsResponse.attempts:type_name -> retryd.v1.ListedAttempt
-	45, // 50: retryd.v1.ListedAttempt.attempt:type_name -> retryd.v1.Attempt
-	11, // 51: retryd.v1.ReplayPoliciesRequest.window:type_name -> retryd.v1.Window
-	27, // 52: retryd.v1.ReplayPoliciesResponse.changes:type_name -> retryd.v1.ChangedVerdict
-	24, // 53: retryd.v1.ChangedVerdict.stored:type_name -> retryd.v1.ListedAttempt
-	46, // 54: retryd.v1.ChangedVerdict.verdict:type_name -> retryd.v1.Verdict
-	44, // 55: retryd.v1.ChangedVerdict.fault:type_name -> retryd.v1.Fault
-	45, // 56: retryd.v1.ResetBudgetResponse.attempt:type_name -> retryd.v1.Attempt
-	34, // 57: retryd.v1.ListWorkflowsResponse.workflows:type_name -> retryd.v1.Workflow
-	41, // 58: retryd.v1.Workflow.update_time:type_name -> google.protobuf.Timestamp
-	37, // 59: retryd.v1.ListNodesResponse.nodes:type_name -> retryd.v1.Node
-	1,  // 60: retryd.v1.FleetService.PutInventory:input_type -> retryd.v1.PutInventoryRequest
-	3,  // 61: retryd.v1.FleetService.ListHosts:input_type -> retryd.v1.ListHostsRequest
-	7,  // 62: retryd.v1.FleetService.QuarantineHost:input_type -> retryd.v1.QuarantineHostRequest
-	9,  // 63: retryd.v1.FleetService.ReleaseHost:input_type -> retryd.v1.ReleaseHostRequest
-	12, // 64: retryd.v1.FleetService.GetReport:input_type -> retryd.v1.GetReportRequest
-	22, // 65: retryd.v1.FleetService.ListAttempts:input_type -> retryd.v1.ListAttemptsRequest
-	25, // 66: retryd.v1.FleetService.ReplayPolicies:input_type -> retryd.v1.ReplayPoliciesRequest
-	28, // 67: retryd.v1.FleetService.ResetBudget:input_type -> retryd.v1.ResetBudgetRequest
-	30, // 68: retryd.v1.FleetService.GetAccess:input_type -> retryd.v1.GetAccessRequest
-	32, // 69: retryd.v1.FleetService.ListWorkflows:input_type -> retryd.v1.ListWorkflowsRequest
-	35, // 70: retryd.v1.FleetService.ListNodes:input_type -> retryd.v1.ListNodesRequest
-	38, // 71: retryd.v1.FleetService.DeleteWorkflow:input_type -> retryd.v1.DeleteWorkflowRequest
-	2,  // 72: retryd.v1.FleetService.PutInventory:output_type -> retryd.v1.PutInventoryResponse
-	4,  // 73: retryd.v1.FleetService.ListHosts:output_type -> retryd.v1.ListHostsResponse
-	8,  // 74: retryd.v1.FleetService.QuarantineHost:output_type -> retryd.v1.QuarantineHostResponse
-	10, // 75: retryd.v1.FleetService.ReleaseHost:output_type -> retryd.v1.ReleaseHostResponse
-	13, // 76: retryd.v1.FleetService.GetReport:output_type -> retryd.v1.GetReportResponse
-	23, // 77: retryd.v1.FleetService.ListAttempts:output_type -> retryd.v1.ListAttemptsResponse
-	26, // 78: retryd.v1.FleetService.ReplayPolicies:output_type -> retryd.v1.ReplayPoliciesResponse
-	29, // 79: retryd.v1.FleetService.ResetBudget:output_type -> retryd.v1.ResetBudgetResponse
-	31, // 80: retryd.v1.FleetService.GetAccess:output_type -> retryd.v1.GetAccessResponse
-	33, // 81: retryd.v1.FleetService.ListWorkflows:output_type -> retryd.v1.ListWorkflowsResponse
-	36, // 82: retryd.v1.FleetService.ListNodes:output_type -> retryd.v1.ListNodesResponse
-	39, // 83: retryd.v1.FleetService.DeleteWorkflow:output_type -> retryd.v1.DeleteWorkflowResponse
-	72, // [72:84] is the sub-list for method output_type
-	60, // [60:72] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	19, // 34: retryd.v1.Report.second_opinions_passed:type_name -> retryd.v1.Share
+	19, // 35: retryd.v1.Changes.excluded_succeeded:type_name -> retryd.v1.Share
+	19, // 36: retryd.v1.Changes.avoided_succeeded:type_name -> retryd.v1.Share
+	19, // 37: retryd.v1.Changes.mended_succeeded:type_name -> retryd.v1.Share
+	19, // 38: retryd.v1.Changes.observed_succeeded:type_name -> retryd.v1.Share
+	43, // 39: retryd.v1.Changes.wait_under_exclusions:type_name -> google.protobuf.Duration
+	43, // 40: retryd.v1.Changes.wait_without_exclusions:type_name -> google.protobuf.Duration
+	42, // 41: retryd.v1.MessageGroup.cause:type_name -> retryd.v1.Cause
+	42, // 42: retryd.v1.CauseTotal.cause:type_name -> retryd.v1.Cause
+	44, // 43: retryd.v1.CauseTotal.fault:type_name -> retryd.v1.Fault
+	43, // 44: retryd.v1.CauseTotal.time_lost:type_name -> google.protobuf.Duration
+	15, // 45: retryd.v1.CauseTotal.resources_lost:type_name -> retryd.v1.ResourceHours
+	43, // 46: retryd.v1.Offender.time_lost:type_name -> google.protobuf.Duration
+	15, // 47: retryd.v1.Offender.resources_lost:type_name -> retryd.v1.ResourceHours
+	42, // 48: retryd.v1.ListAttemptsRequest.causes:type_name -> retryd.v1.Cause
+	11, // 49: retryd.v1.ListAttemptsRequest.window:type_name -> retryd.v1.Window
+	24, // 50: retryd.v1.ListAttemptsResponse.attempts:type_name -> retryd.v1.ListedAttempt
+	45, // 51: retryd.v1.ListedAttempt.attempt:type_name -> retryd.v1.Attempt
+	11, // 52: retryd.v1.ReplayPoliciesRequest.window:type_name -> retryd.v1.Window
+	27, // 53: retryd.v1.ReplayPoliciesResponse.changes:type_name -> retryd.v1.ChangedVerdict
+	24, // 54: retryd.v1.ChangedVerdict.stored:type_name -> retryd.v1.ListedAttempt
+	46, // 55: retryd.v1.ChangedVerdict.verdict:type_name -> retryd.v1.Verdict
+	44, // 56: retryd.v1.ChangedVerdict.fault:type_name -> retryd.v1.Fault
+	45, // 57: retryd.v1.ResetBudgetResponse.attempt:type_name -> retryd.v1.Attempt
+	34, // 58: retryd.v1.ListWorkflowsResponse.workflows:type_name -> retryd.v1.Workflow
+	41, // 59: retryd.v1.Workflow.update_time:type_name -> google.protobuf.Timestamp
+	37, // 60: retryd.v1.ListNodesResponse.nodes:type_name -> retryd.v1.Node
+	1,  // 61: retryd.v1.FleetService.PutInventory:input_type -> retryd.v1.PutInventoryRequest
+	3,  // 62: retryd.v1.FleetService.ListHosts:input_type -> retryd.v1.ListHostsRequest
+	7,  // 63: retryd.v1.FleetService.QuarantineHost:input_type -> retryd.v1.QuarantineHostRequest
+	9,  // 64: retryd.v1.FleetService.ReleaseHost:input_type -> retryd.v1.ReleaseHostRequest
+	12, // 65: retryd.v1.FleetService.GetReport:input_type -> retryd.v1.GetReportRequest
+	22, // 66: retryd.v1.FleetService.ListAttempts:input_type -> retryd.v1.ListAttemptsRequest
+	25, // 67: retryd.v1.FleetService.ReplayPolicies:input_type -> retryd.v1.ReplayPoliciesRequest
+	28, // 68: retryd.v1.FleetService.ResetBudget:input_type -> retryd.v1.ResetBudgetRequest
+	30, // 69: retryd.v1.FleetService.GetAccess:input_type -> retryd.v1.GetAccessRequest
+	32, // 70: retryd.v1.FleetService.ListWorkflows:input_type -> retryd.v1.ListWorkflowsRequest
+	35, // 71: retryd.v1.FleetService.ListNodes:input_type -> retryd.v1.ListNodesRequest
+	38, // 72: retryd.v1.FleetService.DeleteWorkflow:input_type -> retryd.v1.DeleteWorkflowRequest
+	2,  // 73: retryd.v1.FleetService.PutInventory:output_type -> retryd.v1.PutInventoryResponse
+	4,  // 74: retryd.v1.FleetService.ListHosts:output_type -> retryd.v1.ListHostsResponse
+	8,  // 75: retryd.v1.FleetService.QuarantineHost:output_type -> retryd.v1.QuarantineHostResponse
+	10, // 76: retryd.v1.FleetService.ReleaseHost:output_type -> retryd.v1.ReleaseHostResponse
+	13, // 77: retryd.v1.FleetService.GetReport:output_type -> retryd.v1.GetReportResponse
+	23, // 78: retryd.v1.FleetService.ListAttempts:output_type -> retryd.v1.ListAttemptsResponse
+	26, // 79: retryd.v1.FleetService.ReplayPolicies:output_type -> retryd.v1.ReplayPoliciesResponse
+	29, // 80: retryd.v1.FleetService.ResetBudget:output_type -> retryd.v1.ResetBudgetResponse
+	31, // 81: retryd.v1.FleetService.GetAccess:output_type -> retryd.v1.GetAccessResponse
+	33, // 82: retryd.v1.FleetService.ListWorkflows:output_type -> retryd.v1.ListWorkflowsResponse
+	36, // 83: retryd.v1.FleetService.ListNodes:output_type -> retryd.v1.ListNodesResponse
+	39, // 84: retryd.v1.FleetService.DeleteWorkflow:output_type -> retryd.v1.DeleteWorkflowResponse
+	73, // [73:85] is the sub-list for method output_type
+	61, // [61:73] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_retryd_v1_fleet_proto_init() }

@@ -262,7 +262,9 @@ type Inventory struct {
 	// are empty. Only sums for each host are stored, and they are used for two minutes.
 	Pods []*structpb.Value `protobuf:"bytes,4,rep,name=pods,proto3" json:"pods,omitempty"`
 	// LimitRanges and ResourceQuotas, which the memory remedy stays within.
-	Limits        []*structpb.Value `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	Limits []*structpb.Value `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	// DeviceClasses, which say that DRA serves a resource such as `nvidia.com/gpu`.
+	DeviceClasses []*structpb.Value `protobuf:"bytes,6,rep,name=device_classes,json=deviceClasses,proto3" json:"device_classes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,17 +334,25 @@ func (x *Inventory) GetLimits() []*structpb.Value {
 	return nil
 }
 
+func (x *Inventory) GetDeviceClasses() []*structpb.Value {
+	if x != nil {
+		return x.DeviceClasses
+	}
+	return nil
+}
+
 var File_retryd_v1_types_proto protoreflect.FileDescriptor
 
 const file_retryd_v1_types_proto_rawDesc = "" +
 	"\n" +
-	"\x15retryd/v1/types.proto\x12\tretryd.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xf5\x01\n" +
+	"\x15retryd/v1/types.proto\x12\tretryd.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xb4\x02\n" +
 	"\tInventory\x12,\n" +
 	"\x05hosts\x18\x01 \x03(\v2\x16.google.protobuf.ValueR\x05hosts\x12,\n" +
 	"\x05pools\x18\x02 \x03(\v2\x16.google.protobuf.ValueR\x05pools\x120\n" +
 	"\avolumes\x18\x03 \x03(\v2\x16.google.protobuf.ValueR\avolumes\x12*\n" +
 	"\x04pods\x18\x04 \x03(\v2\x16.google.protobuf.ValueR\x04pods\x12.\n" +
-	"\x06limits\x18\x05 \x03(\v2\x16.google.protobuf.ValueR\x06limits*s\n" +
+	"\x06limits\x18\x05 \x03(\v2\x16.google.protobuf.ValueR\x06limits\x12=\n" +
+	"\x0edevice_classes\x18\x06 \x03(\v2\x16.google.protobuf.ValueR\rdeviceClasses*s\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_RETRY\x10\x01\x12\x13\n" +
@@ -402,11 +412,12 @@ var file_retryd_v1_types_proto_depIdxs = []int32{
 	4, // 2: retryd.v1.Inventory.volumes:type_name -> google.protobuf.Value
 	4, // 3: retryd.v1.Inventory.pods:type_name -> google.protobuf.Value
 	4, // 4: retryd.v1.Inventory.limits:type_name -> google.protobuf.Value
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 5: retryd.v1.Inventory.device_classes:type_name -> google.protobuf.Value
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_retryd_v1_types_proto_init() }

@@ -116,12 +116,15 @@ impl Judge {
         let by_name = self.events.get(&pod.metadata.name).into_iter().flatten();
         let events = by_name.filter(|event| event.may_concern(&pod.metadata)).cloned().collect();
         let host = self.inventory.host(&pod.spec.node_name).cloned();
-        Evidence { host, events, ..Evidence::of_pod(pod, self.now) }
+        let outcome = Identity::of(&pod).and_then(|identity| self.savings.outcome_of(&identity.workflow));
+        let owners_deadline = outcome.and_then(|outcome| outcome.deadline);
+        Evidence { host, events, owners_deadline, ..Evidence::of_pod(pod, self.now) }
     }
 
     fn explain(&mut self, report: AttemptReport, key: &NodeKey, position: usize, history: &mut History) -> Explained {
         let policy = self.policies.for_pod("", &report.members.first().unwrap_or(&report.evidence).pod.metadata);
         let mut observed = AttemptReport { key: key.clone(), policy, ..report }.observe(self.now);
+        observed.note_the_other_hosts(|pod| self.inventory.has_no_other_host_for(pod));
         observed.report.backdated_to = Some(observed.observation.finish_time);
         let decision = decide(&observed, history, Bucket::default());
         let answer = &decision.attempt.answer;

@@ -1,4 +1,4 @@
-//! Mirrors the cluster's Nodes, NodePools, volumes and claims.
+//! Mirrors the cluster's Nodes, NodePools, DeviceClasses, volumes and claims.
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
@@ -11,8 +11,8 @@ use tokio::sync::Notify;
 
 use super::feed::changes;
 use super::mirror::{Admit, Mirror};
-use crate::cluster::api::{ApiServer, CLAIMS, Kind, NODES, POOLS, VOLUMES};
-use crate::domain::kube::{Host, Pool, View, Volume};
+use crate::cluster::api::{ApiServer, CLAIMS, DEVICE_CLASSES, Kind, NODES, POOLS, VOLUMES};
+use crate::domain::kube::{DeviceClass, Host, Pool, View, Volume};
 use crate::domain::place::Contents;
 use crate::domain::time::{elapsed, minutes};
 use crate::domain::watch::{departed, host_of};
@@ -28,6 +28,7 @@ pub struct Mirrors {
     pools: Mutex<Mirror<Pool>>,
     volumes: Mutex<Mirror<Volume>>,
     claims: Mutex<Mirror<Volume>>,
+    device_classes: Mutex<Mirror<DeviceClass>>,
     /// Deleted Nodes, and when each went.
     departed: Mutex<HashMap<String, (Timestamp, Arc<Host>)>>,
     pub changed: Notify,
@@ -74,7 +75,9 @@ impl Mirrors {
         }
         let as_of = lock(&self.hosts).heard_at;
         let volumes = [current(&self.volumes)?, current(&self.claims)?].concat();
-        Some((Contents { hosts: current(&self.hosts)?, pools: current(&self.pools)?, volumes }, as_of))
+        // Without them a few hosts seem not to fit, which is no reason to go without all the rest.
+        let device_classes = lock(&self.device_classes).listed().unwrap_or_default();
+        Some((Contents { hosts: current(&self.hosts)?, pools: current(&self.pools)?, volumes, device_classes }, as_of))
     }
 
     pub(super) async fn follow(&self, api: &ApiServer, service: &Service) {
@@ -85,6 +88,7 @@ impl Mirrors {
         tokio::select! {
             () = self.mirror(api, service, NODES, &self.hosts, Host::admitted, note_hosts) => {}
             () = self.mirror(api, service, POOLS, &self.pools, Pool::admitted, drop) => {}
+            () = self.mirror(api, service, DEVICE_CLASSES, &self.device_classes, DeviceClass::admitted, drop) => {}
             () = self.mirror(api, service, VOLUMES, &self.volumes, Volume::admitted, drop) => {}
             () = self.mirror(api, service, CLAIMS, &self.claims, Volume::admitted, drop) => {}
         }

@@ -62,7 +62,8 @@ impl Events {
         let finding = attempt.observation.finding.as_ref().or(observed.observation.finding.as_ref());
         let Some((failure, finding)) = attempt.answer.failure.as_ref().zip(finding) else { return };
         if is_news(attempt, self.service.now()) {
-            let advice = explain::advice(failure.cause, failure.fault);
+            let advice =
+                explain::advice(failure.cause, failure.fault, observed.report.policy.remedies.memory.is_some());
             let message = explain::event(finding, failure.cause, failure.fault, advice);
             self.warn_of_pod(&observed.report.evidence.pod.metadata, "AttemptFailed", &message);
         }

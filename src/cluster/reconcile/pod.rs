@@ -13,6 +13,7 @@ use crate::cluster::observer::Observer;
 use crate::cluster::settings::Settings;
 use crate::cluster::stamper::Stamper;
 use crate::domain::engines::Deletion;
+use crate::domain::history::SecondOpinion;
 use crate::domain::observe::Finding;
 use crate::domain::report::ObservedReport;
 use crate::domain::stamping;
@@ -83,6 +84,7 @@ impl PodReconciler {
         }
         let Some(pod) = self.with_room(self.with_late_events(pod).await).await else { return Outcome::LookAgain(SOON) };
         let enforces = self.settings.enforces(&pod.observed.report.policy);
+        let pod = self.without_a_second_grace(pod).await;
         if stamping::must_be_ended(&pod, self.settings.stamping, enforces) && self.end(pod.clone()).await {
             return Outcome::LookAgain(AFTER_A_WRITE);
         }
@@ -96,6 +98,17 @@ impl PodReconciler {
             PodState::Stranded(finding) => self.free_from_stranding(&pod, finding).await,
             PodState::Ended => self.settle(pod).await,
         }
+    }
+
+    /// The pod as stuck, if it has the complaint that an earlier one had for a whole grace period.
+    async fn without_a_second_grace(&self, pod: WatchedPod) -> WatchedPod {
+        let is_waiting = matches!(pod.state(), PodState::Running { .. }) && self.settings.stamping.ends_stuck_pods;
+        if !is_waiting || !stamping::may_have_a_past(&pod) || !pod.observed.may_need_another_host() {
+            return pod;
+        }
+        let history = self.stamper.records.history(&pod.observed.report.key.node_id()).await;
+        let attempt = self.service.decide_on(&pod.observed, &history);
+        if attempt.answer.second_opinion == Some(SecondOpinion::Confirmed) { pod.without_grace() } else { pod }
     }
 
     async fn settle(&self, mut pod: WatchedPod) -> Outcome {

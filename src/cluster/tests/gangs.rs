@@ -115,3 +115,32 @@ async fn a_ray_worker_that_is_scaled_down_is_no_failure() {
     rig.api.put("pods", worker(merged(rig.failing("h1", ECC), json!({"metadata": {"name": "stays", "uid": "stays"}}))));
     assert_eq!(rig.gang_attempts().await[0].observation.pods().count(), 1);
 }
+
+/// Under JobSet's `InPlaceRestart` and `RestartJob` the gang's number stays, and only the failed member is replaced.
+#[tokio::test(start_paused = true)]
+async fn each_failure_of_a_gang_that_restarts_in_part_is_one_attempt() {
+    let rig = Rig::up().await;
+    let killed = json!({"terminated": {"exitCode": 137, "reason": "RestartingAllContainers", "finishedAt": rig.fixture.service.now()}});
+    let restarting = json!({
+        "conditions": [{"type": "AllContainersRestarting", "status": "True"}],
+        "containerStatuses": [{"name": "main", "restartCount": 2, "state": killed}],
+    });
+    rig.api.put("pods", member(0, 0, rig.failing("h1", ECC)));
+    rig.api.put("pods", member(0, 1, merged(running("", "h2"), json!({"status": restarting}))));
+    rig.settle().await;
+    let replacement = kept_off(&rig.admit(member(0, 0, new_pod(""))).await).to_string();
+    assert!(replacement.contains("h1") && !replacement.contains("h2"), "{replacement}");
+
+    rig.fixture.clock.advance(minutes(3));
+    let first = rig.gang_attempts().await;
+    assert_eq!((first.len(), first[0].observation.guilty_hosts()), (1, vec!["h1".into()]));
+
+    let metadata = json!({"name": "again", "uid": "again", "creationTimestamp": rig.fixture.service.now()});
+    rig.api.put("pods", member(0, 1, running("", "h2")));
+    rig.fixture.clock.advance(minutes(3));
+    rig.api.put("pods", merged(member(0, 0, rig.failing("h3", "")), json!({"metadata": metadata})));
+    rig.settle().await;
+    rig.fixture.clock.advance(minutes(3));
+    let causes: Vec<_> = rig.gang_attempts().await.iter().map(Attempt::cause).collect();
+    assert_eq!(causes, [Some(Cause::HostFault), Some(Cause::AppError)]);
+}

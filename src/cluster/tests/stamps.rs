@@ -80,7 +80,7 @@ async fn a_stuck_pod_is_ended_only_if_that_was_asked_for_and_a_stranded_one_alwa
     let stranded = merged(of_job(None, new_pod("a")), stranded);
     for (pod, ends_stuck_pods, wanted) in [
         (&stuck, false, json!([])),
-        (&stuck, true, json!(["retryd/GiveUp"])),
+        (&stuck, true, json!(["retryd/Retry"])),
         (&stranded, false, json!(["retryd/FreeRetry"])),
     ] {
         let rig = Rig::stamping(WebhookMode::Enforce, ends_stuck_pods).await;
@@ -94,4 +94,20 @@ async fn a_stuck_pod_is_ended_only_if_that_was_asked_for_and_a_stranded_one_alwa
             wanted
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_opinion_that_has_the_same_complaint_is_ended_without_a_second_grace() {
+    let rig = Rig::stamping(WebhookMode::Enforce, true).await;
+    rig.api.put("jobs", merged(job(json!({"backoffLimit": 50})), json!({"status": {"failed": 1}})));
+    let lacking = |name, host, phase| {
+        let waiting =
+            json!({"name": "main", "state": {"waiting": {"reason": "ErrImagePull", "message": "manifest unknown"}}});
+        let status = json!({"phase": phase, "startTime": NOON, "containerStatuses": [waiting]});
+        merged(of_job(None, running(name, host)), json!({"metadata": {"creationTimestamp": NOON}, "status": status}))
+    };
+    assert_eq!(rig.fail(lacking("a", "h1", "Failed")).await, "retryd/Retry");
+    rig.api.put("pods", lacking("b", "h2", "Pending"));
+    rig.until(async || !rig.api.requests("PATCH pods/b/status").is_empty()).await;
+    assert_eq!(rig.api.requests("PATCH pods/b/status")[0]["status"]["conditions"][0]["type"], "retryd/GiveUp");
 }

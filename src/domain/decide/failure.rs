@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use super::second_opinion::Suspicions;
 use crate::domain::engines::account::MAX_REFUNDS;
 use crate::domain::engines::{self, EnginesLimit, Rules};
 use crate::domain::explain::{self, Grounds, Note, Refusal};
 use crate::domain::expression::Variables;
-use crate::domain::history::{Answer, Balance, Budget, Failure, Tally};
+use crate::domain::history::{Answer, Balance, Budget, Failure, SecondOpinion, Tally};
 use crate::domain::observe::{DELETED, Evidence, Finding, Observation};
 use crate::domain::policy::{Action, Policy, Rule};
 use crate::domain::report::{AttemptReport, ObservedReport};
@@ -29,6 +30,7 @@ pub(super) struct Case<'a> {
     pub finding: &'a Finding,
     /// Of the failures before this one.
     pub tally: &'a Tally,
+    pub suspicions: &'a Suspicions<'a>,
     pub throttle: Option<Throttle>,
     /// Jitter, from 0 to 1.
     pub draw: f64,
@@ -44,13 +46,22 @@ struct Terms {
     /// The engine's, if its back-off applies.
     delay: Option<Duration>,
     veto: Option<Refusal>,
+    second_opinion: Option<SecondOpinion>,
     notes: Vec<Note>,
 }
 
 impl Terms {
     fn new(budget: Budget) -> Self {
         let engines_budget = Budget::User;
-        Self { budget, engines_budget, is_left_to_the_engine: false, delay: None, veto: None, notes: Vec::new() }
+        Self {
+            budget,
+            engines_budget,
+            is_left_to_the_engine: false,
+            delay: None,
+            veto: None,
+            second_opinion: None,
+            notes: Vec::new(),
+        }
     }
 
     fn leave_to_the_engine(&mut self, why: Note) {
@@ -100,7 +111,12 @@ impl Case<'_> {
             EnginesLimit::Known(limit) => Some(limit),
             EnginesLimit::Unknown | EnginesLimit::None => balance.limit,
         };
-        let spared_retries = refusal == Some(Refusal::Hopeless) && user_limit.is_some_and(|limit| failures <= limit);
+        answer.second_opinion = terms.second_opinion;
+        if refusal.is_none() && terms.second_opinion == Some(SecondOpinion::Asked) {
+            terms.notes.push(Note::SecondOpinion);
+        }
+        let is_hopeless = matches!(refusal, Some(Refusal::Hopeless | Refusal::Confirmed));
+        let spared_retries = is_hopeless && user_limit.is_some_and(|limit| failures <= limit);
         let retry_after = refusal.is_none().then(|| self.throttled(delay, finding.cause, bucket));
 
         let failure = Failure {
@@ -128,6 +144,7 @@ impl Case<'_> {
             engine_has_a_limit: self.engine_has_a_limit(),
             refusal: refusal.as_ref(),
             notes: &terms.notes,
+            grows_memory: self.policy().remedies.memory.is_some(),
             was_protected: evidence.pod.is_protected_from_eviction(),
         });
         answer.failure = Some(failure);
@@ -236,12 +253,20 @@ impl Case<'_> {
     }
 
     fn own_terms(&self, finding: &Finding) -> Terms {
-        let is_hopeless = finding.cause.is_hopeless(finding.fault);
+        let mut terms = Terms::new(finding.fault.into());
         // These engines delete no pod that cannot start. A person does, after mending what it lacked.
         let is_mended = self.observed.report.delivery == Delivery::Stamped
             && self.evidence().pod.metadata.deletion_timestamp.is_some();
-        let veto = (is_hopeless && !is_mended).then_some(Refusal::Hopeless);
-        Terms { veto, ..Terms::new(finding.fault.into()) }
+        if !finding.cause.is_hopeless(finding.fault) || is_mended {
+            return terms;
+        }
+        terms.second_opinion = finding.is_a_suspicion().then(|| self.suspicions.judge(self.observation, finding));
+        terms.veto = match terms.second_opinion {
+            None => Some(Refusal::Hopeless),
+            Some(SecondOpinion::Confirmed) => Some(Refusal::Confirmed),
+            Some(SecondOpinion::Asked | SecondOpinion::Refuted) => None,
+        };
+        terms
     }
 
     /// Setting `system_limit` on top of an engine's rules splits the budgets by retryd's own fault.

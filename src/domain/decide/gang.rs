@@ -52,7 +52,10 @@ fn whose_victims_these_are<'a>(observed: &ObservedReport, history: &'a History) 
     let stored = history.run(history.latest_run()).next_back().filter(|stored| stored.has_failed())?;
     let known: HashSet<_> = stored.observation.pods().map(|pod| &pod.uid).collect();
     let mut failed = observation.pods().filter(|pod| matches!(pod.role, Some(Role::Culprit | Role::Victim)));
-    let is_of_it = observed.report.attempt == Some(stored.number) || failed.all(|pod| known.contains(&pod.uid));
+    // A controller that restarts only some members keeps the number, and a replacement is no victim of what it follows.
+    let was_there = observed.report.evidence.creation_time() <= Some(stored.observation.finish_time);
+    let is_of_it =
+        (observed.report.attempt == Some(stored.number) && was_there) || failed.all(|pod| known.contains(&pod.uid));
     let is_recent = elapsed(stored.observation.finish_time, observation.finish_time) <= VICTIMS_END_WITHIN;
     let says_nothing = finding.cause == Cause::AppError && finding.quote.is_empty();
     let may_be_of_victims = finding.rule == NO_CULPRIT || finding.cause == Cause::PodDeleted || says_nothing;

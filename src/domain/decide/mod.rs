@@ -10,14 +10,16 @@ mod failure;
 mod gang;
 mod matching;
 mod memory;
+mod second_opinion;
 
 use std::sync::Arc;
 
 use self::failure::Case;
 use self::matching::{Match, find_match};
+use self::second_opinion::Suspicions;
 use super::engines::EnginesLimit;
-use super::history::{Answer, Attempt, Balance, Budget, Counts, History, Tally};
-use super::observe::{Finding, Observation, Reading, is_stronger};
+use super::history::{Answer, Attempt, Balance, Budget, Counts, History, SecondOpinion, Tally};
+use super::observe::{Finding, Observation, Reading, STUCK, is_stronger, trouble};
 use super::policy::Policy;
 use super::report::{AttemptReport, ObservedReport};
 use super::throttle::Bucket;
@@ -80,8 +82,9 @@ fn decide_anew(
     if let Some(earlier) = superseded {
         add_earlier_evidence(&mut observation, &earlier.observation, report);
     }
+    let suspicions = Suspicions::of(report, history, run, first_seq);
     if matches!(observed.reading, Reading::Unfinished { .. }) {
-        observation.finding = expiry(observed, &tally);
+        observation.finding = expiry(observed, &tally).or_else(|| confirmation(report, &observation, &suspicions));
     }
 
     gang::acquit_a_host(&mut observation, history);
@@ -98,6 +101,7 @@ fn decide_anew(
                 observation: &observation,
                 finding,
                 tally: &tally,
+                suspicions: &suspicions,
                 throttle,
                 draw: report.key.draw(run, number),
             };
@@ -110,6 +114,7 @@ fn decide_anew(
         }
         (None, Reading::Succeeded(why)) => {
             answer.explanation.clone_from(why);
+            answer.second_opinion = suspicions.refuted_by(&observation);
             answer.outgrown = memory::outgrown(&report.evidence.pod, history, run).map(Box::new);
             if let Some(throttle) = throttle {
                 throttle.refund(&mut bucket, observed.received);
@@ -223,6 +228,16 @@ fn expiry(observed: &ObservedReport, tally: &Tally) -> Option<Finding> {
     Some(observed.overruled.clone().unwrap_or(expiry))
 }
 
+/// The failure of a pod that has not finished, but has the complaint that an earlier one had for a whole grace period.
+fn confirmation(report: &AttemptReport, observation: &Observation, suspicions: &Suspicions<'_>) -> Option<Finding> {
+    let is_deleted = report.evidence.pod.metadata.deletion_timestamp.is_some();
+    if !suspicions.are_open() || report.policy.engine.is_some() || !report.members.is_empty() || is_deleted {
+        return None;
+    }
+    let finding = trouble(&report.evidence).filter(Finding::is_a_suspicion)?;
+    (suspicions.judge(observation, &finding) == SecondOpinion::Confirmed).then(|| finding.by_rule(STUCK))
+}
+
 /// A success, with the budgets as they stand.
 fn blank_answer(report: &AttemptReport, tally: &Tally) -> Answer {
     let limits = report.policy.limits();
@@ -243,6 +258,7 @@ fn blank_answer(report: &AttemptReport, tally: &Tally) -> Answer {
         moved: None,
         outgrown: None,
         reset: None,
+        second_opinion: None,
         recheck_after: None,
         is_unheeded: report.delivery == Delivery::Advice && report.stamp.is_some(),
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]
@@ -10,6 +11,8 @@ pub struct WorkflowOutcome {
     pub workflow: String,
     /// It failed, and not by a deadline or by hand.
     pub has_failed: bool,
+    /// When its deadline passes.
+    pub deadline: Option<Timestamp>,
     /// The retries that the engine allows a step.
     pub limit: Option<u32>,
     /// By node, where they have their own.

@@ -18,7 +18,7 @@ use self::language::contained;
 pub use super::pattern::{Refusal, pattern};
 
 use crate::domain::observe::{Evidence, Finding};
-use crate::domain::text::{MAX_MESSAGE_BYTES, cut, excerpt};
+use crate::domain::text::{MAX_MESSAGE_BYTES, abridge, cut, excerpt};
 use crate::domain::time::elapsed;
 use crate::domain::{Invalid, Word};
 
@@ -90,7 +90,7 @@ impl Variables {
     pub fn of(last: &LastRetry, evidence: &Evidence, finding: &Finding, retries: u32) -> Self {
         let Self(mut context) = Self::argo(last, retries);
         let ran = evidence.start_time().map(|start| elapsed(start, evidence.finish_time())).unwrap_or_default();
-        let text = |text: Option<&str>| cut(text.unwrap_or_default(), MAX_MESSAGE_BYTES).to_owned();
+        let text = |text: Option<&str>| abridge(text.unwrap_or_default(), MAX_MESSAGE_BYTES).into_owned();
         context.insert("cause", finding.cause.name());
         context.insert("fault", finding.fault.name());
         context.insert("reason", text(evidence.reasons().next()));

@@ -96,6 +96,8 @@ impl Accusation {
 pub(super) fn may_be_the_hosts(attempt: &Attempt) -> bool {
     let Some(failure) = &attempt.answer.failure else { return false };
     match failure.cause {
+        // As with any other, it counts only once the same workload has passed elsewhere.
+        _ if attempt.answer.second_opinion.is_some() => true,
         Cause::AppError | Cause::Unknown | Cause::HostFault | Cause::HostPressure => true,
         Cause::ImagePull => failure.fault == Fault::System,
         Cause::HostRejected => !attempt.observation.host().was_new,

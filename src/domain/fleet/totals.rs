@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Cost;
 use super::blame::may_be_the_hosts;
-use crate::domain::history::Attempt;
+use crate::domain::history::{Attempt, SecondOpinion};
 use crate::domain::kube::additions::ChangeKind;
 use crate::domain::observe::Finding;
 use crate::domain::{Cause, Fault, Verdict};
@@ -32,6 +32,8 @@ pub struct Category {
     /// The webhook only noted what it would have done.
     pub would_be_changed: bool,
     pub outgrew_its_memory: bool,
+    /// For the test of a failure that looked hopeless: whether it succeeded.
+    pub second_opinion_passed: Option<bool>,
     /// These two are for advice.
     pub would_save_a_user_retry: bool,
     pub would_spare_retries: bool,
@@ -53,6 +55,8 @@ pub struct Totals {
     /// What the two counts above would have gained if advice had been obeyed.
     pub advised_saved: u64,
     pub advised_spared: u64,
+    /// Of the attempts that tested a failure which looked hopeless, those that succeeded.
+    pub second_opinions: Share,
     pub unrecognised: u64,
     pub outgrew_their_memory: u64,
     /// Failures and what they cost.
@@ -98,6 +102,11 @@ impl Category {
             gave_up: attempt.answer.verdict == Verdict::GiveUp && !attempt.is_advice(),
             saved_a_user_retry: !attempt.is_advice() && attempt.is_a_free_retry(),
             spared_retries: !attempt.is_advice() && spares_retries,
+            second_opinion_passed: match attempt.answer.second_opinion {
+                Some(SecondOpinion::Confirmed) => Some(false),
+                Some(SecondOpinion::Refuted) => Some(true),
+                Some(SecondOpinion::Asked) | None => None,
+            },
             moved: attempt.answer.moved,
             protected: attempt.observation.pod.protected,
             uses_gpu: attempt.observation.pod.requests.gpus > 0,
@@ -148,6 +157,9 @@ impl Totals {
             self.stranded += those_if(category.failure.is_some_and(|(cause, _)| cause == Cause::Unschedulable));
         } else {
             self.wait_without_exclusions = self.wait_without_exclusions.saturating_add(cost.wait);
+        }
+        if let Some(has_passed) = category.second_opinion_passed {
+            self.second_opinions.add(attempts, has_passed);
         }
         if let Some(moved) = category.moved {
             let share = if moved { &mut self.moved } else { &mut self.stayed };

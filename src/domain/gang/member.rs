@@ -200,7 +200,7 @@ fn began(evidence: &Evidence, finding: &Finding) -> Timestamp {
 fn as_it_crashed(evidence: &Evidence) -> Option<Evidence> {
     let deleted = evidence.deletion_time()?;
     let crash = |container: &ContainerStatus| {
-        let last = container.last_state.terminated.as_ref().filter(|last| !last.is_clean())?.finish()?;
+        let last = container.last_crash()?.finish()?;
         (last <= deleted && elapsed(last, deleted) <= TEARDOWN_FOLLOWS_WITHIN).then_some(())
     };
     let index = evidence.pod.status.container_statuses.iter().position(|container| crash(container).is_some())?;

@@ -55,11 +55,25 @@ pub struct Answer {
     /// Added later, by an operator. The rest of the answer stands.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reset: Option<Box<Reset>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub second_opinion: Option<SecondOpinion>,
     /// It was stamped on a pod whose engine could not be made to act on it, so it is no saving, not even a possible one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unheeded: bool,
     #[serde(skip)]
     pub recheck_after: Option<Duration>,
+}
+
+/// An attempt's part in testing a failure that only looks hopeless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SecondOpinion {
+    /// It failed so, and the next attempt is the test.
+    Asked,
+    /// It was the test, and showed the same complaint.
+    Confirmed,
+    /// It was the test, and succeeded.
+    Refuted,
 }
 
 /// For a success: an earlier attempt of its run was killed with less memory.

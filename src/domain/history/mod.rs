@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use attempt::{Answer, Attempt, Balance, Budget, Counts, Failure, Outgrown};
+pub use attempt::{Answer, Attempt, Balance, Budget, Counts, Failure, Outgrown, SecondOpinion};
 pub use reset::{Reset, ResetRefusal, describe_reset};
 pub use tally::Tally;
 

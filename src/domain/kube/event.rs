@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::Meta;
-use crate::domain::text::cut;
+use crate::domain::text::{abridge, cut};
 
 /// What the API server allows in the newer of the two APIs.
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -21,6 +21,8 @@ object! {
         pub first_timestamp: Option<Timestamp>,
         #[serde(alias = "deprecatedLastTimestamp")]
         pub last_timestamp: Option<Timestamp>,
+        #[serde(alias = "deprecatedCount")]
+        pub count: i64,
         pub event_time: Option<Timestamp>,
         pub series: Series,
     }
@@ -43,7 +45,7 @@ impl Event {
         let Meta { namespace, name, creation_timestamp, .. } = self.metadata;
         self.metadata = Meta { namespace, name, creation_timestamp, ..Meta::default() };
         self.reason = cut(&self.reason, 128).into();
-        self.message = cut(&self.message, MAX_MESSAGE_BYTES).into();
+        self.message = abridge(&self.message, MAX_MESSAGE_BYTES).into();
         self
     }
 
@@ -51,6 +53,7 @@ impl Event {
     pub fn is_routine(&self) -> bool {
         ["Pulling", "Pulled", "Created", "Started", "SuccessfulAttachVolume", "AddedInterface"].contains(&&*self.reason)
     }
+
     pub fn first_seen(&self) -> Option<Timestamp> {
         self.first_timestamp.or(self.event_time).or(self.last_timestamp).or(self.metadata.creation_timestamp)
     }

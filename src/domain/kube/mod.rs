@@ -28,6 +28,7 @@ macro_rules! object {
 
 pub mod additions;
 mod argo_template;
+mod device_class;
 mod event;
 mod host;
 mod job;
@@ -46,6 +47,7 @@ mod volume;
 mod workflow;
 
 pub use argo_template::{ArgoTemplate, RetryStrategy};
+pub use device_class::{DEVICE_CLASS_PREFIX, DeviceClass};
 pub use event::Event;
 pub use host::{HOSTNAME, Host, NODE_POOL, NOT_READY, OUT_OF_SERVICE, SPOT_LABELS, UNREACHABLE, cordon_taint, is_spot};
 pub use job::Job;
@@ -58,7 +60,7 @@ pub use pod::{Container, DO_NOT_DISRUPT, MESH_INIT_CONTAINERS, MESH_PROXIES, Pod
 pub use pool::Pool;
 pub use selector::{NAME_FIELD, NodeSelector, Requirement, Term};
 pub use size::{HeapSize, check_shape, count_parts};
-pub use status::{ContainerStatus, Terminated};
+pub use status::{ContainerStatus, State, Terminated};
 pub use taint::{NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, Toleration};
 pub use view::{View, check_spelling};
 pub use volume::Volume;

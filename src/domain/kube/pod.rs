@@ -1,6 +1,8 @@
 //! A Pod or pod template: who it is, and what decides where it can run.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use compact_str::CompactString;
 
@@ -19,6 +21,9 @@ pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub const MESH_PROXIES: [&str; 3] = ["istio-proxy", "linkerd-proxy", "kuma-sidecar"];
 pub const MESH_INIT_CONTAINERS: [&str; 6] =
     ["istio-init", "istio-validation", "linkerd-init", "linkerd-network-validator", "kuma-init", "kuma-validation"];
+
+/// Where nearly every container has a token, and nothing else.
+const TOKENS: &str = "/var/run/secrets/";
 
 const MAX_CONTAINERS: usize = 1000;
 const MAX_TOLERATIONS: usize = 1000;
@@ -61,6 +66,11 @@ object! {
         pub resources: Resources,
         pub ports: Vec<Port>,
         pub env: Environment,
+        pub volume_mounts: Vec<Mount>,
+    }
+
+    pub struct Mount {
+        pub mount_path: CompactString,
     }
 
     pub struct RestartRule {
@@ -180,6 +190,13 @@ impl Pod {
     /// Drops other tools' annotations that hold whole JSON documents, for callers that keep many pods.
     pub fn slim(mut self) -> Self {
         self.metadata.annotations.retain(|key, value| key.starts_with(MARK_PREFIX) || !value.starts_with("{\""));
+        for container in self.spec.containers.iter_mut().chain(&mut self.spec.init_containers) {
+            container.volume_mounts.retain(|mount| !mount.mount_path.starts_with(TOKENS));
+            container.volume_mounts.shrink_to_fit();
+        }
+        if !self.is_being_resized() {
+            self.status.forget_resources();
+        }
         self.spec.volumes.retain(|volume| *volume != PodVolume::default());
         self.spec.volumes.shrink_to_fit();
         self.spec.containers.shrink_to_fit();
@@ -196,6 +213,55 @@ impl Pod {
     pub fn namespace_of_claims<'a>(&'a self, otherwise: &'a str) -> Option<&'a str> {
         let has_claims = self.spec.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some());
         [&self.metadata.namespace, otherwise, "default"].into_iter().find(|name| has_claims && !name.is_empty())
+    }
+
+    /// Whether the path may be on a volume of this container, or of any if it has no such. A name that is looked up, or a
+    /// relative path, may be on any volume but those that the platform adds.
+    pub fn may_be_on_a_volume(&self, container: &str, path: &str) -> bool {
+        let named = self.spec.container(container);
+        let containers = self.spec.all_containers().filter(|other| named.is_none() || other.name == container);
+        let mut mounts =
+            containers.flat_map(|one| &one.volume_mounts).map(|mount| mount.mount_path.to_ascii_lowercase());
+        if path.starts_with('/') {
+            mounts.any(|mount| Path::new(&path.to_ascii_lowercase()).starts_with(mount.as_str()))
+        } else {
+            mounts.any(|mount| {
+                ![TOKENS, "/var/run/argo", "/argo/staging", "/tekton/"].iter().any(|own| mount.starts_with(own))
+            })
+        }
+    }
+
+    /// Each container that still holds more of a resource than its spec now asks for, with that amount.
+    fn unreleased(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        self.status.containers().flat_map(|status| {
+            let asked = self.spec.container(&status.name).map(|container| &container.resources.requests);
+            let held = status.resources.iter().flat_map(|resources| resources.requests.iter());
+            let is_more = move |(resource, amount): &(&str, &str)| {
+                asked.is_some_and(|asked| Quantity::parse(amount) > asked.quantity(resource))
+            };
+            let amounts = held.chain(status.allocated_resources.iter()).filter(is_more);
+            amounts.map(|(resource, amount)| (status.name.as_str(), resource, amount))
+        })
+    }
+
+    fn is_being_resized(&self) -> bool {
+        self.unreleased().next().is_some()
+    }
+
+    /// Its spec as the scheduler counts it: during a resize in place, with the larger of the old and the new requests.
+    pub fn spec_in_effect(&self) -> Cow<'_, PodSpec> {
+        let mut spec = Cow::Borrowed(&self.spec);
+        for (name, resource, amount) in self.unreleased() {
+            let PodSpec { containers, init_containers, .. } = spec.to_mut();
+            for container in containers.iter_mut().chain(init_containers).filter(|container| container.name == name) {
+                let requests = &mut container.resources.requests;
+                if Quantity::parse(amount) > requests.quantity(resource) {
+                    *requests =
+                        requests.iter().filter(|(other, _)| *other != resource).chain([(resource, amount)]).collect();
+                }
+            }
+        }
+        spec
     }
 
     pub fn argo_template(&self) -> Option<&ArgoTemplate> {
@@ -227,6 +293,13 @@ impl PodSpec {
 
     pub fn requests_an_accelerator(&self) -> bool {
         !self.resource_claims.is_empty() || self.demand().iter().any(|(resource, _)| is_an_accelerator(resource))
+    }
+
+    /// One that several containers ask for comes as often.
+    pub fn requested_resources(&self) -> impl Iterator<Item = &str> {
+        let amounts =
+            self.all_containers().flat_map(|one| one.resources.requests.iter().chain(one.resources.limits.iter()));
+        amounts.map(|(resource, _)| resource)
     }
 
     pub fn required_terms(&self) -> Option<&[Term]> {

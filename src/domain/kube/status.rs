@@ -3,7 +3,11 @@
 use compact_str::CompactString;
 use jiff::Timestamp;
 
-use super::Condition;
+use super::pod::Resources;
+use super::{Condition, StringMap};
+
+/// With which a kubelet ends containers in order to start them all again.
+const RESTARTING_ALL: &str = "RestartingAllContainers";
 
 object! {
     pub struct PodStatus {
@@ -21,6 +25,8 @@ object! {
         pub restart_count: u32,
         pub state: State,
         pub last_state: State,
+        pub resources: Option<Box<Resources>>,
+        pub allocated_resources: StringMap,
         pub allocated_resources_status: Vec<Allocation>,
     }
 
@@ -80,6 +86,18 @@ impl PodStatus {
         matches!(self.phase.as_str(), "Failed" | "Succeeded")
     }
 
+    /// Its containers show as ended meanwhile, though none has failed the pod.
+    pub fn is_restarting_all(&self) -> bool {
+        !self.is_terminal() && self.condition("AllContainersRestarting", "True").is_some()
+    }
+
+    pub(super) fn forget_resources(&mut self) {
+        for container in self.container_statuses.iter_mut().chain(&mut self.init_container_statuses) {
+            container.resources = None;
+            container.allocated_resources = StringMap::default();
+        }
+    }
+
     pub fn has_begun(&self) -> bool {
         self.containers().any(ContainerStatus::has_begun)
     }
@@ -99,6 +117,11 @@ impl ContainerStatus {
         self.state.running.is_some()
             || self.last_state.terminated.is_some()
             || self.ended().is_some_and(|end| end.reason != "ContainerStatusUnknown")
+    }
+
+    /// The end before its last restart, if it failed then by itself.
+    pub fn last_crash(&self) -> Option<&Terminated> {
+        self.last_state.terminated.as_deref().filter(|end| !end.is_clean() && end.reason != RESTARTING_ALL)
     }
 
     pub fn exit_code(&self) -> Option<i32> {

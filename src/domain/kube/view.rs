@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, Volume, Workflow, check_shape};
+use super::{DeviceClass, Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, Volume, Workflow, check_shape};
 use crate::domain::Invalid;
 use crate::domain::text::excerpt;
 
@@ -112,6 +112,7 @@ views! {
     Workflow: ["Workflow"],
     Event: ["Event"],
     Limit: ["LimitRange", "ResourceQuota"],
+    DeviceClass: ["DeviceClass"],
     Pool: ["NodePool"],
     Volume: ["PersistentVolume", "PersistentVolumeClaim"],
 }

@@ -1,10 +1,10 @@
 //! What the containers' own exits say.
 
-use super::finding::who;
+use super::finding::{GPU_FAULT, who};
 use super::{Evidence, Finding, start};
-use crate::domain::Cause;
 use crate::domain::kube::Terminated;
 use crate::domain::signatures::{Place, Statement};
+use crate::domain::{Cause, Fault};
 
 /// The containers' bad ends, from the pod and from the engine's outcome.
 fn ends(evidence: &Evidence) -> impl Iterator<Item = Statement<'_>> {
@@ -21,7 +21,9 @@ fn statement<'a>(container: &'a str, end: &'a Terminated) -> Statement<'a> {
 
 /// For evidence that is one exit and nothing else.
 pub(super) fn read_lone_exit(evidence: &Evidence) -> Option<Finding> {
-    [oom_killed, status_lost, start_error, accelerator_fault, plain_exit].iter().find_map(|read| read(evidence))
+    [oom_killed, status_lost, start_error, accelerator_fault, application_message, plain_exit]
+        .iter()
+        .find_map(|read| read(evidence))
 }
 
 pub(super) fn oom_killed(evidence: &Evidence) -> Option<Finding> {
@@ -49,12 +51,21 @@ pub(super) fn start_error(evidence: &Evidence) -> Option<Finding> {
     ends(evidence).filter(|end| !matches!(end.reason, "" | "Error")).find_map(|end| start::read(evidence, end))
 }
 
-/// All that an application's own message is read for: nothing else reports a failed accelerator on the pod.
+/// Nothing but the application's own message reports a failed accelerator on the pod.
 pub(super) fn accelerator_fault(evidence: &Evidence) -> Option<Finding> {
-    let of_containers = ends(evidence).find_map(|end| evidence.recognise(Place::Application, end));
-    of_containers.or_else(|| {
-        evidence.messages().find_map(|text| evidence.recognise(Place::Application, Statement::new("", text)))
-    })
+    let statements = ends(evidence).chain(evidence.messages().map(|text| Statement::new("", text)));
+    statements
+        .filter_map(|statement| evidence.recognise(Place::Application, statement))
+        .find(|found| found.rule == GPU_FAULT)
+}
+
+/// What only the host or the cluster can cause, and the operator's own signatures.
+pub(super) fn application_message(evidence: &Evidence) -> Option<Finding> {
+    let outcome = &evidence.outcome;
+    let passed_on = (outcome.fault == Some(Fault::User)).then(|| Statement::new("", &outcome.message));
+    // Any other outcome without an exit code is in the engine's words.
+    let mut statements = ends(evidence).filter(|end| end.exit_code.is_some() || end.reason == "Error").chain(passed_on);
+    statements.find_map(|statement| evidence.recognise(Place::Application, statement))
 }
 
 pub(super) fn plain_exit(evidence: &Evidence) -> Option<Finding> {

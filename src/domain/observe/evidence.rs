@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Finding;
+use super::finding::{Finding, is_bookkeeping};
 use crate::domain::kube::{Condition, ContainerStatus, Event, Host, Pod, Terminated};
 use crate::domain::signatures::{HostSignals, Place, Signatures, Statement};
 use crate::domain::time::{before, elapsed, minutes};
@@ -54,6 +54,8 @@ pub struct Evidence {
     pub host_is_gone: bool,
     /// The pod's exclusion costs it nothing, since the tried hosts are known to have no room for it either.
     pub tried_hosts_are_full: bool,
+    /// No other host in service fits the pod.
+    pub has_no_other_host: bool,
     /// Its engine has started the next attempt.
     pub was_retried: bool,
     pub signatures: Signatures,
@@ -78,7 +80,10 @@ impl Evidence {
             return None;
         }
         let signature = self.signatures.find(place, statement, Some(&self.pod).filter(|_| self.has_pod))?;
-        Some(Finding::of(signature, statement))
+        let mut finding = Finding::of(signature, statement);
+        // An engine's own image has its command, unless one host's copy is damaged.
+        finding.is_proof &= !self.engine_containers.contains(&statement.container);
+        Some(finding)
     }
 
     pub fn pod_uid(&self) -> &str {
@@ -248,7 +253,10 @@ impl Evidence {
 
     /// Every message likewise, the most telling first.
     pub fn messages(&self) -> impl Iterator<Item = &str> {
-        self.statements().into_iter().map(|(_, message)| message).filter(|message| !message.is_empty())
+        self.statements()
+            .into_iter()
+            .map(|(_, message)| message)
+            .filter(|message| !message.is_empty() && !is_bookkeeping(message))
     }
 
     fn statements(&self) -> Vec<(&str, &str)> {

@@ -11,6 +11,7 @@ pub(super) const CONTAINER_RULES: &[Rule] = &[
     ("start-error", container::start_error),
     (GPU_FAULT, container::accelerator_fault),
     (HOST_SIGNAL, host::signal),
+    ("application-message", container::application_message),
     ("engine-message", engine_message::read),
     ("exit-code", container::plain_exit),
 ];

@@ -28,7 +28,7 @@ pub struct Finding {
     pub rule: Cow<'static, str>,
     /// What was seen, in retryd's words.
     pub summary: String,
-    /// The beginning of the message that showed it.
+    /// Both ends of the message that showed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub quote: String,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -36,6 +36,9 @@ pub struct Finding {
     /// No signature knew the quoted message.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unrecognised: bool,
+    /// It shows that the spec is wrong wherever it runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_proof: bool,
 }
 
 /// Something more that bears on the cause or the fault.
@@ -60,17 +63,22 @@ impl Finding {
             quote: String::new(),
             qualifiers: Vec::new(),
             unrecognised: false,
+            is_proof: false,
         }
     }
 
     /// A finding that quotes Kubernetes' own message, if there is one.
     pub fn quoting(cause: Cause, summary: &str, message: &str) -> Self {
+        let message = if is_bookkeeping(message) { "" } else { message };
         Self { quote: excerpt(message), ..Self::new(cause, summary) }
     }
 
     /// What is likeliest, for a message that no signature knows.
     pub(super) fn guessing(cause: Cause, summary: &str, message: &str) -> Self {
-        Self { unrecognised: !message.trim().is_empty(), ..Self::quoting(cause, summary, message) }
+        Self {
+            unrecognised: !message.trim().is_empty() && !is_bookkeeping(message),
+            ..Self::quoting(cause, summary, message)
+        }
     }
 
     pub(super) fn of(signature: &Signature, statement: Statement<'_>) -> Self {
@@ -80,7 +88,30 @@ impl Finding {
             .replace("{reason}", &excerpt(statement.reason))
             .replace("{who}", &who(statement.container));
         let make = if signature.is_a_guess { Self::guessing } else { Self::quoting };
-        Self { fault: signature.fault, ..make(signature.cause, &summary, statement.message) }
+        Self {
+            fault: signature.fault,
+            is_proof: signature.built_in.proof.is_some(),
+            rule: if signature.built_in.hardware { GPU_FAULT } else { "" }.into(),
+            ..make(signature.cause, &summary, statement.message)
+        }
+    }
+
+    /// It looks as if no retry could mend it, which only another attempt can show.
+    pub fn is_a_suspicion(&self) -> bool {
+        self.cause.is_hopeless(self.fault) && !self.is_proof
+    }
+
+    /// Whether two attempts complain of the same, apart from the names and numbers that differ between pods. A quote's
+    /// beginning also differs with the stage of the kubelet's back-off.
+    pub fn repeats(&self, other: &Self) -> bool {
+        const LAST_WORDS: usize = 6;
+        fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+            text.split([' ', '/', ':', '"'])
+                .filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()))
+        }
+        self.cause == other.cause
+            && words(&self.summary).eq(words(&other.summary))
+            && words(&self.quote).rev().take(LAST_WORDS).eq(words(&other.quote).rev().take(LAST_WORDS))
     }
 
     /// The hardware or the host's own agent has spoken, so no other pod's success is needed to believe it.
@@ -104,6 +135,11 @@ impl Finding {
         self.qualifiers.push(qualifier);
         self
     }
+}
+
+/// Tekton keeps its record of a step where the step's error would be.
+pub(super) fn is_bookkeeping(message: &str) -> bool {
+    message.trim_start().starts_with(r#"[{"key":"#)
 }
 
 /// The subject of a sentence about a container, whose name is empty if the report had no pod.

@@ -1,7 +1,10 @@
 //! The reason and message on the pod itself, which its kubelet or whatever stands in for one has put there.
 
+use jiff::Timestamp;
+
 use super::{Evidence, Finding};
 use crate::domain::Cause;
+use crate::domain::kube::ContainerStatus;
 use crate::domain::signatures::{Place, Statement};
 
 pub(super) fn pod_reason(evidence: &Evidence) -> Option<Finding> {
@@ -29,6 +32,26 @@ pub(super) fn has_ended_the_pod(evidence: &Evidence) -> bool {
             .container_statuses
             .iter()
             .all(|container| container.state.running.is_none() || status.unready_since().is_some())
+}
+
+/// Whether the step's exit at this time was only its answer to an eviction. A handler may exit 0 with the work undone.
+pub(super) fn began_to_evict_by(evidence: &Evidence, exit: Option<Timestamp>) -> bool {
+    let Some(exit) = exit else { return false };
+    let is_an_eviction = |reason: &str, message: &str| {
+        read(evidence, reason, message)
+            .is_some_and(|found| matches!(found.cause, Cause::StorageLimit | Cause::HostPressure))
+    };
+    let events = evidence.pod_events().into_iter().filter(|event| event.reason == "Evicted");
+    let announced = events.filter(|event| is_an_eviction("", &event.message)).filter_map(|event| event.first_seen());
+    let noted = evidence.disruption().filter(|condition| is_an_eviction("", &condition.message));
+    if let Some(began) = announced.chain(noted.and_then(|condition| condition.last_transition_time)).min() {
+        return began <= exit;
+    }
+    // The pod's reason has no time. But a kubelet evicts only a pod that runs, so it is too late only if something else did.
+    let status = &evidence.pod.status;
+    let ran_on =
+        |container: &ContainerStatus| container.ended().and_then(|end| end.finish()).is_none_or(|end| end > exit);
+    is_an_eviction(&status.reason, &status.message) && !status.containers().any(ran_on)
 }
 
 pub(super) fn read(evidence: &Evidence, reason: &str, message: &str) -> Option<Finding> {

@@ -6,6 +6,7 @@
 //! [`Observation`].
 
 mod container;
+mod crashes;
 mod disruption;
 mod engine_message;
 mod evidence;

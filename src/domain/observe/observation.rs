@@ -13,7 +13,7 @@ use super::{Evidence, Finding, Reading, work};
 use crate::domain::kube::additions::{Additions, PodChange, WOULD_CHANGE};
 use crate::domain::kube::lenient::is_default;
 use crate::domain::kube::{PodSpec, StringMap, is_label_key, is_label_value};
-use crate::domain::text::{MAX_MESSAGE_BYTES, cut, excerpt};
+use crate::domain::text::{MAX_MESSAGE_BYTES, abridge, excerpt};
 use crate::domain::time::{elapsed, minutes};
 use crate::domain::vocabulary::vocabulary;
 use crate::domain::{Cause, Quantity};
@@ -233,7 +233,7 @@ impl PodRecord {
         };
         if !has_succeeded {
             record.exit_code = evidence.exit_code();
-            record.message = cut(evidence.messages().next().unwrap_or_default(), MAX_MESSAGE_BYTES).into();
+            record.message = abridge(evidence.messages().next().unwrap_or_default(), MAX_MESSAGE_BYTES).into();
             record.oom_suspects = oom_suspects(evidence);
         }
         record

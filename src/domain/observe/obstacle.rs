@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::exits::diagnose_containers;
-use super::{Evidence, Finding, Qualifier, kubelet, start};
+use super::finding::who;
+use super::{Evidence, Finding, crashes, kubelet, start};
 use crate::domain::kube::additions::Additions;
-use crate::domain::kube::{Condition, ContainerStatus, Event, Pod};
+use crate::domain::kube::{Condition, Container, ContainerStatus, Event, Pod};
 use crate::domain::signatures::{Place, Statement};
 use crate::domain::time::{elapsed, minutes};
-use crate::domain::{Cause, Fault};
+use crate::domain::{Cause, Fault, Quantity};
 
 /// Sandboxes and volumes often fail for a moment as a pod starts.
 const PASSING_TROUBLE: Duration = minutes(1);
@@ -62,12 +62,14 @@ pub(super) fn cannot_start(evidence: &Evidence) -> Option<Problem> {
         .max();
     // A pod that ran well for a while has had its problem only since it stopped being Ready.
     let since = turn.or_else(|| evidence.start_time()).max(status.unready_since());
-    let finding = kubelet::of_pod(evidence)
-        .filter(|_| status.phase == "Pending")
-        .or_else(|| start::waiting_container(evidence))
-        .or_else(|| crash_loop(evidence))
-        .or_else(|| failed_setup(evidence))?;
-    Some(Problem { finding, since })
+    let of_its_start = kubelet::of_pod(evidence).filter(|_| status.phase == "Pending");
+    match of_its_start.or_else(|| start::waiting_container(evidence)) {
+        Some(finding) => Some(Problem { finding, since }),
+        None => match crashes::crash_loop(evidence) {
+            Some((finding, began)) => Some(Problem { finding, since: began.or(since) }),
+            None => Some(Problem { finding: failed_setup(evidence)?, since }),
+        },
+    }
 }
 
 fn finds_no_host(evidence: &Evidence) -> Option<Problem> {
@@ -89,27 +91,6 @@ fn finds_no_host(evidence: &Evidence) -> Option<Problem> {
     Some(Problem { finding: finding.unwrap_or_else(|| Finding::quoting(Cause::Unschedulable, what, message)), since })
 }
 
-/// A container that the step depends on, which the kubelet restarts in place and which keeps failing.
-fn crash_loop(evidence: &Evidence) -> Option<Finding> {
-    let status = &evidence.pod.status;
-    let deciding = evidence.deciding_containers();
-    let mut needed = status
-        .containers()
-        .filter(|container| status.phase == "Pending" || deciding.contains(&container.name.as_str()));
-    let crashed = needed.find_map(|container| match &container.state.waiting {
-        Some(waiting) if waiting.reason == "CrashLoopBackOff" => {
-            Some(ContainerStatus { state: container.last_state.clone(), ..container.clone() })
-        }
-        _ => (container.restart_count > 1 && !container.ended()?.is_clean()).then(|| container.clone()),
-    })?;
-    let mut alone =
-        Evidence { signatures: evidence.signatures.clone(), ..Evidence::of_pod(Pod::default(), evidence.now) };
-    alone.pod.spec.containers.clone_from(&evidence.pod.spec.containers);
-    alone.pod.status.container_statuses.push(crashed);
-    let unknown = || Finding::new(Cause::Unknown, "The attempt failed with no sign of why");
-    Some(diagnose_containers(&alone).unwrap_or_else(unknown).qualified(Qualifier::KeepsCrashing))
-}
-
 /// A pod with no container running yet, whose latest Events tell of a sandbox or volume that fails.
 fn failed_setup(evidence: &Evidence) -> Option<Finding> {
     let status = &evidence.pod.status;
@@ -124,6 +105,9 @@ fn failed_setup(evidence: &Evidence) -> Option<Finding> {
     let read = |event: &Event| evidence.recognise(Place::SetupEvent, Statement::new(&event.reason, &event.message));
     let mut warnings = since_progress.filter_map(|event| Some((event.last_seen(), read(event)?)));
     let (latest_time, latest) = warnings.next()?;
+    if let Some(finding) = too_little_memory(&evidence.pod, &latest) {
+        return Some(finding);
+    }
     // The kubelet's general time-out alternates with the warning that names a missing object.
     let is_current = |time: &Option<Timestamp>| {
         time.zip(latest_time).is_none_or(|(time, latest)| elapsed(time, latest) <= minutes(5))
@@ -133,4 +117,14 @@ fn failed_setup(evidence: &Evidence) -> Option<Finding> {
             .find(|(time, finding)| finding.cause != Cause::HostFault && is_current(time))
             .map_or(latest, |(_, named)| named),
     )
+}
+
+/// As with `2500m`, which is two and a half bytes. The pod's limit is its sandbox's too, whose first process then dies.
+fn too_little_memory(pod: &Pod, failure: &Finding) -> Option<Finding> {
+    const LEAST_BYTES: u64 = 1 << 20;
+    let limit_of = |container: &Container| container.resources.limits.quantity("memory").map(Quantity::units);
+    let container =
+        pod.spec.containers.iter().find(|one| limit_of(one).is_some_and(|bytes| (1..LEAST_BYTES).contains(&bytes)))?;
+    let what = format!("{} has a memory limit of under 1Mi, too little to start", who(&container.name));
+    failure.quote.contains("sandbox").then(|| Finding::quoting(Cause::BadSpec, &what, &failure.quote))
 }

@@ -9,13 +9,14 @@ use crate::domain::text::excerpt;
 pub(super) fn success(evidence: &Evidence) -> Option<String> {
     let status = &evidence.pod.status;
     let outcome = &evidence.outcome;
-    if outcome.exit_code.is_some_and(|code| code != 0) {
+    if outcome.exit_code.is_some_and(|code| code != 0) || status.is_restarting_all() {
         return None;
     }
     let deciding = evidence.deciding_containers();
     let last_ends = deciding.iter().filter(|name| !is_restarted_by_its_own_policy(evidence, name));
     let ends: Vec<_> = last_ends.filter_map(|name| status.container(name)?.ended()).collect();
-    if ends.iter().any(|end| !end.is_clean()) {
+    let last_exit = ends.iter().filter_map(|end| end.finish()).max();
+    if ends.iter().any(|end| !end.is_clean()) || kubelet::began_to_evict_by(evidence, last_exit) {
         return None;
     }
     if !ends.is_empty() && ends.len() == deciding.len() {
@@ -71,8 +72,9 @@ fn has_failed_for_good(evidence: &Evidence) -> bool {
         !end.is_clean()
             && !pod.spec.container(name).and_then(|own| own.restarts_after(end)).unwrap_or(by_the_pods_policy)
     };
-    pod.status.init_container_statuses.iter().any(|init| failed(&init.name) && !pod.spec.is_sidecar(&init.name))
-        || evidence.deciding_containers().into_iter().any(failed)
+    let mut inits = pod.status.init_container_statuses.iter().filter(|init| !pod.spec.is_sidecar(&init.name));
+    !pod.status.is_restarting_all()
+        && (inits.any(|init| failed(&init.name)) || evidence.deciding_containers().into_iter().any(failed))
 }
 
 fn is_restarted_by_its_own_policy(evidence: &Evidence, name: &str) -> bool {

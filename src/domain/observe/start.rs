@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::finding::who;
 use super::{Evidence, Finding};
 use crate::domain::kube::{ContainerStatus, Event};
 use crate::domain::signatures::{Place, Statement};
@@ -21,6 +22,10 @@ pub(super) fn read(evidence: &Evidence, state: Statement<'_>) -> Option<Finding>
     let events = evidence.pod_events();
     let errors = events.iter().filter(|event| is_a_failed_pull(event)).map(|event| &*event.message);
     let messages = || std::iter::once(state.message).chain(errors.clone());
+    if let Some(message) = messages().find(|message| lacks_its_own_namespaces_secret(evidence, message)) {
+        let what = "The pod was made before OpenShift gave its service account a pull secret";
+        return Some(Finding { fault: Fault::System, ..Finding::quoting(Cause::ImagePull, what, message) });
+    }
     let known = messages().find_map(|message| evidence.recognise(Place::ImagePull, Statement { message, ..state }));
     // Whatever else they say, these two reasons are given for the registry's and the host's own troubles.
     let known = known.filter(|found| match state.reason {
@@ -33,6 +38,13 @@ pub(super) fn read(evidence: &Evidence, state: Statement<'_>) -> Option<Finding>
         let message = messages().find(has_the_error).unwrap_or(state.message);
         evidence.recognise(Place::ContainerState, Statement { message, ..state })
     })
+}
+
+/// Every account of a namespace may pull that namespace's images, once it has its secret.
+fn lacks_its_own_namespaces_secret(evidence: &Evidence, message: &str) -> bool {
+    let namespace = &evidence.pod.metadata.namespace;
+    message.contains("authentication required")
+        && message.contains(&format!("image-registry.openshift-image-registry.svc:5000/{namespace}/"))
 }
 
 pub(super) fn waiting_container(evidence: &Evidence) -> Option<Finding> {
@@ -49,7 +61,21 @@ pub(super) fn waiting_step(evidence: &Evidence) -> Option<Finding> {
 
 fn read_waiting(evidence: &Evidence, container: &ContainerStatus) -> Option<Finding> {
     let waiting = container.state.waiting.as_deref()?;
+    if waiting.reason == "CreateContainerConfigError" && was_tried_only_once(evidence, &waiting.message) {
+        let what = format!("{} failed to start once, and its kubelet has not tried since", who(&container.name));
+        return Some(Finding::quoting(Cause::HostFault, &what, &waiting.message));
+    }
     read(evidence, Statement { container: &container.name, ..Statement::new(&waiting.reason, &waiting.message) })
+}
+
+/// A kubelet tries again within seconds, and its Event then recurs. Otherwise the complaint may be long out of date.
+fn was_tried_only_once(evidence: &Evidence, complaint: &str) -> bool {
+    evidence.pod_events().first().is_some_and(|latest| {
+        let once = latest.first_timestamp.filter(|first| Some(*first) == latest.last_seen());
+        latest.count == 1
+            && latest.message.ends_with(complaint)
+            && once.is_some_and(|time| elapsed(time, evidence.now) > 2 * EVENT_IS_CURRENT_FOR)
+    })
 }
 
 /// When a pod is deleted, the kubelet replaces what its containers were waiting for. Only its Events still say.

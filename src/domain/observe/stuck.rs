@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::finding::who;
 use super::obstacle::{Problem, cannot_start, is_stranded_by_retryd};
-use super::{Evidence, Finding, Grace, Qualifier, Reading, disruption};
+use super::{Evidence, Finding, Grace, Qualifier, Reading, crashes, disruption};
 use crate::domain::Cause;
 use crate::domain::kube::Host;
 use crate::domain::text::excerpt;
@@ -57,6 +57,12 @@ fn without_a_problem(evidence: &Evidence, grace: Grace) -> String {
     let pod = &evidence.pod;
     if !pod.spec.scheduling_gates.is_empty() {
         return "The pod is held by a scheduling gate.".into();
+    }
+    if pod.status.is_restarting_all() {
+        return "The kubelet is restarting all of the pod's containers in place.".into();
+    }
+    if let Some(crashes) = crashes::earlier_crashes(evidence) {
+        return crashes;
     }
     let lasted = evidence.start_time().map_or(Duration::ZERO, |start| elapsed(start, evidence.now));
     let is_running = pod.status.containers().any(|container| container.state.running.is_some());

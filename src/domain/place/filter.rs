@@ -53,7 +53,7 @@ pub fn explain(pod: &Pod, inventory: &Inventory) -> Explained {
             .flatten()
             .map(|selector| Selector::of(&selector.node_selector_terms))
             .collect(),
-        demand: pod.spec.demand(),
+        demand: inventory.demand_on_hosts(&pod.spec),
     };
     let mut explained = Explained::default();
     let mut counts = BTreeMap::<String, usize>::new();
@@ -114,6 +114,8 @@ pub(super) fn undecidable(pod: &Pod, inventory: &Inventory, admitted: bool) -> O
         "a host port, which another pod may hold"
     } else if !spec.resource_claims.is_empty() {
         "a claim on a device"
+    } else if spec.requested_resources().any(|resource| inventory.is_served_by_dra(resource)) {
+        "a request for a device that DRA serves"
     } else if !matches!(spec.scheduler_name.as_str(), "" | "default-scheduler") {
         "a scheduler of its own"
     } else if !spec.runtime_class_name.is_empty() && spec.overhead.is_empty() && !admitted {

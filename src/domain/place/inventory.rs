@@ -9,12 +9,16 @@ use super::index::{HostSet, Index};
 use super::{Requirements, ValueSet};
 use crate::domain::Invalid;
 use crate::domain::invalid::check_length;
-use crate::domain::kube::{Host, NO_EXECUTE, NODE_POOL, NodeSelector, Pod, PodSpec, Pool, SPOT_LABELS, Term, Volume};
+use crate::domain::kube::{
+    DEVICE_CLASS_PREFIX, DeviceClass, Host, NO_EXECUTE, NODE_POOL, NodeSelector, Pod, PodSpec, Pool, SPOT_LABELS, Term,
+    Volume,
+};
 use crate::domain::signatures::HostSignals;
 use crate::domain::text::excerpt;
 
 const MAX_HOSTS: usize = 50_000;
 const MAX_POOLS: usize = 1000;
+const MAX_DEVICE_CLASSES: usize = 1000;
 const MAX_VOLUMES: usize = 500_000;
 
 /// An inventory as it is sent and stored.
@@ -24,6 +28,8 @@ pub struct Contents {
     pub hosts: Vec<Arc<Host>>,
     pub pools: Vec<Arc<Pool>>,
     pub volumes: Vec<Arc<Volume>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub device_classes: Vec<Arc<DeviceClass>>,
 }
 
 #[derive(Debug, Default)]
@@ -46,6 +52,7 @@ impl Inventory {
         check_length("hosts", contents.hosts.len(), MAX_HOSTS)?;
         check_length("pools", contents.pools.len(), MAX_POOLS)?;
         check_length("volumes", contents.volumes.len(), MAX_VOLUMES)?;
+        check_length("device_classes", contents.device_classes.len(), MAX_DEVICE_CLASSES)?;
         let index = Index::new(&contents.hosts);
         let mut positions = HashMap::new();
         let mut healthy = index.none();
@@ -105,6 +112,18 @@ impl Inventory {
         })
     }
 
+    /// A host may then have it though its allocatable does not say so.
+    pub(super) fn is_served_by_dra(&self, resource: &str) -> bool {
+        resource.starts_with(DEVICE_CLASS_PREFIX)
+            || self.contents.device_classes.iter().any(|class| class.spec.extended_resource_name == resource)
+    }
+
+    pub(super) fn demand_on_hosts<'a>(&self, spec: &'a PodSpec) -> Vec<(&'a str, u64)> {
+        let mut demand = spec.demand();
+        demand.retain(|(resource, _)| !self.is_served_by_dra(resource));
+        demand
+    }
+
     /// The hosts that pass the scheduler's filters when empty. `filter` answers the same, host by host, with reasons.
     pub(super) fn feasible(&self, pod: &Pod) -> HostSet {
         let spec = &pod.spec;
@@ -122,7 +141,7 @@ impl Inventory {
             terms.iter().filter(|term| !term.is_empty()).for_each(|term| any.union_with(&self.matching(term, &hosts)));
             hosts = any;
         }
-        for (resource, amount) in spec.demand() {
+        for (resource, amount) in self.demand_on_hosts(spec) {
             self.index.keep_large_enough(&mut hosts, resource, amount);
         }
         hosts
@@ -145,6 +164,16 @@ impl Inventory {
         let mut listed = self.index.none();
         listed.extend(names.listed().filter_map(|name| self.position(name)));
         if names.is_complement() { hosts.difference_with(&listed) } else { hosts.intersect_with(&listed) }
+    }
+
+    /// Whether the pod's host is the only one in service that fits it, and no pool could make another.
+    pub fn has_no_other_host_for(&self, pod: &Pod) -> bool {
+        let mut unbound = pod.clone();
+        unbound.spec.node_name.clear();
+        let mut others = self.feasible(&unbound);
+        others.intersect_with(&self.healthy);
+        let is_its_own = |position: usize| self.contents.hosts[position].name() == pod.spec.node_name;
+        self.host(&pod.spec.node_name).is_some() && others.ones().all(is_its_own) && !self.can_provision(&unbound.spec)
     }
 
     pub fn has_host_for(&self, pod: &Pod, must_be_healthy: bool) -> bool {

@@ -78,7 +78,7 @@ impl Claim {
         if pod.status.is_terminal() {
             None
         } else if !spec.node_name.is_empty() {
-            Some(Self::Bound { host: spec.node_name.as_str().into(), amounts: Amounts::of(spec) })
+            Some(Self::Bound { host: spec.node_name.as_str().into(), amounts: Amounts::of(&pod.spec_in_effect()) })
         } else if spec.scheduling_gates.is_empty() {
             Some(Self::Waiting(Waiting { amounts: Amounts::of(spec), node_selector: spec.node_selector.clone() }))
         } else {
@@ -222,6 +222,15 @@ mod tests {
         let mut for_another_pool = pod("", 8);
         for_another_pool.spec.node_selector = [("pool", "other")].into_iter().collect();
         assert!(has_room(&[for_another_pool], 4));
+    }
+
+    #[test]
+    fn a_pod_that_is_being_resized_takes_the_larger_of_its_sizes() {
+        for (asked, held, wanted) in [(2, 6, false), (6, 2, false), (2, 3, true)] {
+            let container = |cpu| json!([{"name": "main", "resources": {"requests": {"cpu": cpu}}}]);
+            let json = json!({"spec": {"nodeName": "h1", "containers": container(asked)}, "status": {"containerStatuses": container(held)}});
+            assert_eq!(has_room(&[Pod::from_json(&json).unwrap().slim()], 4), wanted, "{asked} {held}");
+        }
     }
 
     #[test]

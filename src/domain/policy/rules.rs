@@ -11,7 +11,7 @@ use crate::domain::kube::ConditionStatus;
 use crate::domain::observe::{Evidence, Finding};
 use crate::domain::pattern::{Pattern, check_total};
 use crate::domain::settings::{Count, Field, Named};
-use crate::domain::text::{MAX_MESSAGE_BYTES, cut, excerpt};
+use crate::domain::text::{MAX_MESSAGE_BYTES, abridge, excerpt};
 use crate::domain::vocabulary::vocabulary;
 use crate::domain::{Cause, Fault, Invalid};
 
@@ -190,7 +190,7 @@ impl Rule {
             evidence
                 .messages()
                 .take(MAX_MESSAGES)
-                .any(|message| pattern.regex.is_match(cut(message, MAX_MESSAGE_BYTES)))
+                .any(|message| pattern.regex.is_match(&abridge(message, MAX_MESSAGE_BYTES)))
         };
         let all_else_matches = (when.causes.is_empty() || when.causes.iter().any(|cause| cause.0 == finding.cause))
             && when.fault.is_none_or(|fault| fault.0 == finding.fault)

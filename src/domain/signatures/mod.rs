@@ -9,12 +9,12 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 
 pub use hosts::{HostSignal, HostSignals};
-pub use settings::{MAX_SIGNATURES, SignatureSettings};
+pub use settings::{BuiltIn, MAX_SIGNATURES, SignatureSettings};
 
 use super::kube::Pod;
 use super::pattern::Pattern;
 use super::settings::Field;
-use super::text::{MAX_MESSAGE_BYTES, cut, same_name};
+use super::text::{MAX_MESSAGE_BYTES, abridge, same_name};
 use super::vocabulary::vocabulary;
 use super::{Cause, Fault, Invalid, Word};
 
@@ -73,6 +73,7 @@ pub struct Signature {
     pub summary: String,
     /// It only says what is likeliest when nothing else matches.
     pub is_a_guess: bool,
+    pub built_in: BuiltIn,
 }
 
 /// The operator's signatures, and behind them the built-in ones.
@@ -115,9 +116,19 @@ impl Signature {
         self.matches_words(statement, text)
             && any_or_none(&self.beside, |name| pod.is_none_or(|pod| pod.has_container(name)))
             && (!self.needs_accelerator || pod.is_some_and(|pod| pod.spec.requests_an_accelerator()))
+            && (!self.built_in.after_success || pod.is_some_and(has_succeeded))
+            && (!self.built_in.off_volumes || self.is_off_volumes(statement.container, text, pod))
+    }
+
+    /// For the path in the first of the pattern's groups that matched. Without the pod only a bare name is taken to be.
+    fn is_off_volumes(&self, container: &str, text: &str, pod: Option<&Pod>) -> bool {
+        let groups = self.pattern.as_ref().and_then(|pattern| pattern.regex.captures(text));
+        let path = groups.and_then(|groups| groups.iter().skip(1).flatten().next()).map_or("", |path| path.as_str());
+        pod.map_or(!path.is_empty() && !path.contains('/'), |pod| !pod.may_be_on_a_volume(container, path))
     }
 
     fn matches_words(&self, statement: Statement<'_>, text: &str) -> bool {
+        let text = if self.built_in.last_words { last_words(text) } else { text };
         let is_in_text = |phrase: &String| text.contains(phrase);
         any_or_none(&self.containers, |name| is_named(name, statement.container))
             && any_or_none(&self.exit_codes, |code| statement.exit_code == Some(*code))
@@ -141,6 +152,16 @@ impl Signature {
     }
 }
 
+fn has_succeeded(pod: &Pod) -> bool {
+    pod.primary_container().and_then(|name| pod.status.container(name)?.exit_code()) == Some(0)
+}
+
+/// From the last line but two that is no frame of a stack. An earlier error may be one that the program got over.
+fn last_words(text: &str) -> &str {
+    let starts = text.rmatch_indices('\n').map(|(at, _)| &text[at + 1..]);
+    starts.filter(|rest| rest.starts_with(|c: char| !c.is_whitespace())).nth(2).unwrap_or(text)
+}
+
 fn any_or_none<T>(choices: &[T], holds: impl Fn(&T) -> bool) -> bool {
     choices.is_empty() || choices.iter().any(holds)
 }
@@ -155,7 +176,7 @@ fn is_named(known: &str, name: &str) -> bool {
 
 /// In lower case, and without the backslashes that a quote gets when a message is quoted in another.
 fn searchable(place: Place, message: &str) -> String {
-    let text = cut(message, MAX_READ_BYTES).to_lowercase().replace(r#"\\""#, "\"").replace(r#"\""#, "\"");
+    let text = abridge(message, MAX_READ_BYTES).to_lowercase().replace(r#"\\""#, "\"").replace(r#"\""#, "\"");
     if place != Place::ImagePull {
         return text;
     }
@@ -173,7 +194,7 @@ fn searchable(place: Place, message: &str) -> String {
 }
 
 fn read_table() -> Result<Vec<Signature>, Invalid> {
-    read_components(include_str!("table.yaml"), "signatures", |field| settings::compile_all(field.read()?, field))
+    read_components(include_str!("table.yaml"), "signatures", settings::compile_built_in)
 }
 
 /// What all the components of a built-in table list under `key`.
@@ -201,7 +222,9 @@ mod tests {
     fn each_example_is_found_by_its_own_signature_and_by_no_earlier_one() {
         assert!(read_table().unwrap().len() > 80);
         let wait = json!({"name": "wait", "resources": {"limits": {"nvidia.com/gpu": 1}}});
-        let pod = Pod::from_json(&json!({"spec": {"containers": [wait]}})).unwrap();
+        let main = json!({"name": "main", "state": {"terminated": {"exitCode": 0}}});
+        let pod =
+            Pod::from_json(&json!({"spec": {"containers": [wait]}, "status": {"containerStatuses": [main]}})).unwrap();
         let table = Signatures::default();
         for signature in &*BUILT_IN {
             let example = signature.example().unwrap_or_else(|| panic!("{} has no example", signature.summary));
@@ -210,6 +233,14 @@ mod tests {
                 assert!(found.is_some_and(|found| std::ptr::eq(found, signature)), "{example:?} gives {found:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_proof_is_no_guess_and_is_the_users_bad_spec() {
+        let proofs: Vec<_> = BUILT_IN.iter().filter(|signature| signature.built_in.proof.is_some()).collect();
+        assert!(
+            proofs.len() >= 5 && proofs.iter().all(|proof| !proof.is_a_guess && proof.cause.is_hopeless(proof.fault))
+        );
     }
 
     #[test]

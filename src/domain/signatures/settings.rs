@@ -53,6 +53,33 @@ pub struct SignatureSettings {
     example: Option<String>,
 }
 
+/// What only the built-in table may add to a signature.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct BuiltIn {
+    /// The code that writes the message, and does so only for a spec that is wrong wherever it runs.
+    pub proof: Option<String>,
+    /// An accelerator, its driver or its fabric has spoken.
+    pub hardware: bool,
+    /// Only the end of the message is read.
+    pub(super) last_words: bool,
+    /// The path that the pattern captures is on no volume.
+    pub(super) off_volumes: bool,
+    /// The primary container has exited 0.
+    pub(super) after_success: bool,
+}
+
+pub(super) fn compile_built_in(list: &Field<'_>) -> Result<Vec<Signature>, Invalid> {
+    let compile = |field: Field<'_>| {
+        let settings: SignatureSettings =
+            field.read_apart_from(&["proof", "hardware", "last_words", "off_volumes", "after_success"])?;
+        let built_in =
+            BuiltIn::deserialize(field.value).map_err(|error| field.invalid(error.to_string(), "mend it"))?;
+        Ok(Signature { built_in, ..settings.compile(&field)? })
+    };
+    list.items().into_iter().map(compile).collect()
+}
+
 pub(super) fn compile_all(settings: Vec<SignatureSettings>, field: &Field<'_>) -> Result<Vec<Signature>, Invalid> {
     check_length(&field.path, settings.len(), MAX_SIGNATURES)?;
     let mut signatures = Vec::new();
@@ -87,6 +114,7 @@ impl SignatureSettings {
             fault: self.fault.map_or(self.cause.0.usual_fault(), |fault| fault.0),
             summary: printable(self.summary.trim().trim_end_matches('.')),
             is_a_guess: self.guess.unwrap_or_default(),
+            built_in: BuiltIn::default(),
         };
         let misses = |example: &super::Statement<'_>| {
             signature

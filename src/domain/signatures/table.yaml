@@ -1,6 +1,9 @@
 # What the components of a cluster write when a pod fails, and what it means. docs/classification.md explains the fields.
 #
 # In each place the first signature that matches wins, and guesses come last. A test runs every example.
+#
+# Five fields are for this table alone, and `BuiltIn` in settings.rs describes them. Only a signature with `proof` ends a
+# step at first sight, and that names the code against which it was checked.
 
 - component: virtual-kubelet
   source: virtual-kubelet/node/pod.go and sync.go, and the providers' errors that it passes on
@@ -78,6 +81,12 @@
       cause: UNSCHEDULABLE
       summary: YuniKorn found no room for the pod's gang in time
       example: Scheduling has timed out due to insufficient resources
+    - in: pod_status
+      reasons: ApplicationRejected
+      phrases: [is stopped, is draining, is marked for deletion]
+      cause: CONTROL_PLANE
+      summary: YuniKorn takes no applications there for now
+      example: "partition [mycluster]default is stopped cannot add a new application fit"
     - in: pod_status
       reasons: ApplicationRejected
       cause: BAD_SPEC
@@ -330,12 +339,16 @@
       summary: "{who} has an image that the runtime cannot use"
       example: "failed to extract layer sha256:9f: failed to Lchown \"/opt/a\" for UID 1516583083, GID 0: invalid argument"
     - in: image_pull
+      phrases: [invalid reference format, must be lowercase]
+      proof: distribution/reference/reference.go, ErrReferenceInvalidFormat and ErrNameContainsUppercase
+      cause: IMAGE_PULL
+      summary: "{who} has an invalid image name"
+      example: "failed to parse image reference: invalid reference format"
+    - in: image_pull
       phrases:
         - short name mode is enforcing
         - short-name resolution enforced
         - did not resolve to an alias
-        - invalid reference format
-        - must be lowercase
       cause: IMAGE_PULL
       summary: "{who} has an image name that the runtime refuses"
       example: short-name "fit:7" did not resolve to an alias and no unqualified-search registries are defined
@@ -436,6 +449,7 @@
       example: Container image "fit:7" is not present with pull policy of Never
     - in: container_state
       reasons: InvalidImageName
+      proof: kubernetes/pkg/kubelet/images/image_manager.go, when applyDefaultImageTag cannot parse the name
       cause: BAD_SPEC
       summary: "{who} has an invalid image name"
       example: Failed to apply default image tag "Fit:7"
@@ -457,6 +471,12 @@
       cause: BAD_SPEC
       summary: "{who} refers to something that is missing or not allowed"
       example: couldn't find key token in Secret ml/warehouse
+    - in: container_state
+      reasons: CreateContainerConfigError
+      phrases: [failed to create subPath directory, container log directory, /var/log/pods, not registered, cannot find volume]
+      cause: HOST_FAULT
+      summary: "{who} could not be set up by its host"
+      example: object "ml"/"settings" not registered
     # A pull that fails for no known reason is the system's: that retries a typo, but never abandons a sound step.
     - in: container_state
       reasons: [ErrImagePull, ImagePullBackOff, RegistryUnavailable]
@@ -487,14 +507,48 @@
       cause: OUT_OF_MEMORY
       summary: "{who} has too little memory to start"
       example: container init was OOM-killed (memory limit too low?)
+    - in: container_state
+      reasons: *start
+      pattern: 'exec: "([^"]*)": (?:executable file not found in|stat [^:]*: no such file or directory|permission denied)'
+      # The host's own programs are looked up in the same words.
+      unless: [unable to retrieve OCI runtime error, error running hook, running prestart hook, failed to start shim, 'exec: "runc"', 'exec: "crun"', 'exec: "runsc"', 'exec: "nvidia-container']
+      off_volumes: true
+      proof: runc/libcontainer/standard_init_linux.go, which passes on the errors of Go's os/exec.LookPath
+      cause: BAD_SPEC
+      summary: "{who} has a command that its image lacks, or cannot execute"
+      example: 'unable to start container process: exec: "fit": executable file not found in $PATH'
+    - in: container_state
+      reasons: *start
+      pattern: 'executable file [`'']([^`'']*)[`''] not found(?: in \$path)?: no such file'
+      off_volumes: true
+      proof: crun/src/libcrun/container.c, after find_executable
+      cause: BAD_SPEC
+      summary: "{who} has a command that its image lacks"
+      example: "container create failed: executable file `fit` not found in $PATH: No such file or directory"
+    - in: container_state
+      reasons: *start
+      pattern: 'createprocess.*cannot find the file specified'
+      off_volumes: true
+      proof: hcsshim/internal/hcs/system.go, where CreateProcess passes on ERROR_FILE_NOT_FOUND
+      cause: BAD_SPEC
+      summary: "{who} has a command that its image lacks"
+      example: "hcs::System::CreateProcess 9f: The system cannot find the file specified."
     # The entry point and the mounts are the user's own paths, which may hold any of the host's words below.
     - in: container_state
       reasons: *start
       pattern: 'exec: "|mounting.*(not a directory|read-only file system)'
-      unless: [unable to retrieve OCI runtime error, input/output error, error running hook, running prestart hook]
+      unless:
+        - unable to retrieve OCI runtime error
+        - error running hook
+        - running prestart hook
+        - input/output error
+        - stale file handle
+        - stale NFS file handle
+        - transport endpoint is not connected
+        - host is down
       cause: BAD_SPEC
       summary: "{who} cannot start as it is specified"
-      example: 'exec: "/proc/run": stat /proc/run: no such file or directory'
+      example: 'exec: "/proc/run": is a directory'
     - in: container_state
       reasons: *start
       pattern: 'createprocess.*(cannot find the (file|path) specified|directory name is invalid|not a valid win32 application|user name or password is incorrect|not compatible with the version of windows)|container operating system does not match'
@@ -517,6 +571,7 @@
         - transport endpoint is not connected
         - stale file handle
         - stale NFS file handle
+        - host is down
         - failed to sync
         - failed to prepare subPath
         - services have not yet been read
@@ -655,6 +710,7 @@
   source: The error lists of CUDA, NVML, ROCm and the Neuron runtime, NVIDIA's Xid catalog, and nccl/src/transport
   signatures:
     - in: application
+      hardware: true
       phrases:
         - fallen off the bus
         - uncorrectable ECC error
@@ -678,12 +734,14 @@
       example: "RuntimeError: CUDA error: uncorrectable ECC error encountered"
     # For memory, bus, NVLink and firmware. 13, 31, 43 and 45 follow from the application's own bugs.
     - in: application
+      hardware: true
       pattern: '\bxid( \(pci:[0-9a-f:.]*\))?( error)?[ :=]+(46|48|54|6[1-4]|74|79|92|94|95|110|119|120|136|140|14[2-9]|15[01568])\b|\bsxid\b.*\bfatal'
       unless: [non-fatal, "count: 0", "count=0"]
       cause: HOST_FAULT
       summary: The host's GPU failed
       example: "NVRM: Xid (PCI:0000:3b:00): 119, Timeout waiting for RPC from GSP"
     - in: application
+      hardware: true
       phrases:
         - Driver/library version mismatch
         - LibRmVersionMismatch
@@ -701,6 +759,7 @@
       example: "Failed to initialize NVML: Driver/library version mismatch"
     # Without a request for one, these are the pod's own doing.
     - in: application
+      hardware: true
       needs_accelerator: true
       phrases:
         - no CUDA-capable device is detected
@@ -719,6 +778,7 @@
       summary: The accelerator that the pod was given is not there
       example: "RuntimeError: No CUDA GPUs are available"
     - in: application
+      hardware: true
       phrases:
         - uncorrectable NVLink error
         - NVLINK_UNCORRECTABLE
@@ -736,6 +796,7 @@
       summary: The fabric between the host's accelerators failed
       example: "NCCL WARN NET/IB : mlx5_3:1 Got async event : port error"
     - in: application
+      hardware: true
       phrases:
         - NRT_HW_ERROR
         - NRT_EXEC_HW_ERR_HBM_UE
@@ -749,6 +810,39 @@
       cause: HOST_FAULT
       summary: The host's accelerator failed
       example: "nrt_execute: status=1202 NRT_EXEC_HW_ERR_NC_UE"
+
+# Only what a program cannot bring about by itself. A name that does not exist, or a full volume, is the user's.
+- component: What the cluster and the host give every program
+  source: glibc's and musl's getaddrinfo and strerror, Go's net and fsnotify, Node's libuv, and inotify(7)
+  signatures:
+    - in: application
+      last_words: true
+      pattern: 'temporary failure (in name resolution|resolving)|\beai_again\b|\[errno -3\]|no servers could be reached|lookup \S+ on \S+:53: .*(server misbehaving|i/o timeout|connection refused|no route to host)'
+      cause: CONTROL_PLANE
+      summary: The cluster's DNS did not answer
+      example: "socket.gaierror: [Errno -3] Temporary failure in name resolution"
+    - in: application
+      last_words: true
+      # A socket can be "not connected" too, but has no path.
+      pattern: 'stale (nfs )?file handle|\bestale\b|(^|[ ''"])/\S+: transport endpoint is not connected|transport endpoint is not connected: [''"]/'
+      cause: HOST_FAULT
+      summary: A mount of the host has died
+      example: "OSError: [Errno 116] Stale file handle: '/work/part-1'"
+    - in: application
+      last_words: true
+      pattern: '(inotify|fsnotify).*(too many open files|limit|no space left)|limit.* inotify (instances|watches)|limit for number of file watchers|too many open files in system'
+      cause: HOST_FAULT
+      summary: The host has run out of a kernel resource that its pods share
+      example: "failed to create fsnotify watcher: too many open files"
+    # Outside its volumes a container writes to its host's disk. A pod that passes its own limit there is evicted instead.
+    - in: application
+      last_words: true
+      off_volumes: true
+      pattern: '(/[^\s:''"]*)[''"]?: no space left on device|no space left on device(?:[:,] (?:\w+ )?[''"](/[^''"]*))?'
+      unless: [/dev/, shm, shared memory, semaphore, semlock]
+      cause: HOST_PRESSURE
+      summary: The host's disk is full
+      example: "write /tmp/part-1: no space left on device"
 
 # For a gang's members. POD_DELETED marks one that was told to stop, and any other cause one that lost a peer.
 - component: Collective libraries and their launchers
@@ -816,10 +910,25 @@
     # The executor is each container's entry point, so it is not the runtime that misses the step's command.
     - in: container_exit
       exit_codes: [64]
+      pattern: 'failed to find name in path: exec: "([^"]*)": (?:executable file not found in|stat [^:]*: no such file or directory|permission denied)'
+      off_volumes: true
+      proof: argo-workflows/cmd/argoexec/commands/emissary.go, which passes on the errors of Go's os/exec.LookPath
+      cause: BAD_SPEC
+      summary: "{who} has a command that its image lacks, or cannot execute"
+      example: 'failed to find name in PATH: exec: "fit": executable file not found in $PATH'
+    - in: container_exit
+      exit_codes: [64]
       phrases: failed to find name in PATH
       cause: BAD_SPEC
       summary: "{who} has a command that cannot be run"
-      example: 'failed to find name in PATH: exec: "fit": executable file not found in $PATH'
+      example: 'failed to find name in PATH: exec: "/work": is a directory'
+    # Its image is built for every platform, so one host's copy is damaged.
+    - in: container_exit
+      pattern: 'exec \S*/argoexec: (exec format error|input/output error|text file busy)'
+      containers: [init, wait, supervisor]
+      cause: HOST_FAULT
+      summary: The host could not run Argo's executor
+      example: "exec /usr/bin/argoexec: exec format error"
     - in: container_exit
       containers: &executor [init, wait, supervisor]
       beside: &helpers [wait, supervisor]
@@ -881,6 +990,15 @@
       cause: CONTROL_PLANE
       summary: Argo's executor could not reach its artifact store or the API server
       example: "failed to put file: Please reduce your request rate."
+    - in: container_exit
+      containers: [wait, supervisor]
+      after_success: true
+      exit_codes: [1, 2, 64]
+      unless: [no such, not found, not exist, denied, forbidden, unauthorized, invalid, "not valid", too large, too long, exceeds, signature, credential, access key, configure, cannot, is a directory, not a directory]
+      guess: true
+      cause: CONTROL_PLANE
+      summary: Argo's executor failed after the step had succeeded
+      example: "failed to save outputs: timeout after 0s"
 
 - component: Tekton's entrypoint
   source: tektoncd/pipeline/pkg/entrypoint
@@ -917,6 +1035,20 @@
       cause: CONTROL_PLANE
       summary: An admission webhook did not answer
       example: 'Internal error occurred: failed calling webhook "inject.example.com"'
+    # The control plane makes a new namespace's account a moment after it, and loads a new policy's parameters.
+    - in: engine_message
+      pattern: 'serviceaccount "default" not found|not yet synced|failed to configure (binding|policy)'
+      cause: CONTROL_PLANE
+      summary: The control plane was not yet ready for the pod
+      example: 'pods "fit" is forbidden: error looking up service account ml/default: serviceaccount "default" not found'
+    # A policy or a webhook may use the same words and reason, and may change its mind.
+    - in: engine_message
+      pattern: '\b(pod|job|job\.batch) "[^"]*" is invalid: '
+      unless: [denied the request, denied request, is forbidden]
+      proof: apimachinery/pkg/api/errors/errors.go, NewInvalid, which the API server's own validation calls
+      cause: BAD_SPEC
+      summary: The API server calls the pod invalid
+      example: 'Pod "fit" is invalid: spec.containers[0].image: Required value'
     - in: engine_message
       phrases:
         - " is invalid"
@@ -930,7 +1062,7 @@
         - unable to validate against any
       cause: BAD_SPEC
       summary: The API server refused the pod
-      example: 'Pod "fit" is invalid: spec.containers[0].image: Required value'
+      example: 'admission webhook "check.example.com" denied the request: no owner label'
     - in: engine_message
       pattern: '(namespaces|runtimeclass) "[^"]*" not found'
       cause: BAD_SPEC

@@ -25,6 +25,6 @@ pub fn is_news(attempt: &Attempt, now: Timestamp) -> bool {
 
 /// `advice` replaces the usual one for the cause.
 pub fn stuck_message(finding: &Finding, advice: Option<&str>) -> String {
-    let advice = advice.unwrap_or_else(|| explain::advice(finding.cause, finding.fault));
+    let advice = advice.unwrap_or_else(|| explain::advice(finding.cause, finding.fault, false));
     explain::event(finding, finding.cause, finding.fault, advice)
 }

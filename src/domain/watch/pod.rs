@@ -239,6 +239,11 @@ impl WatchedPod {
             && (self.was_killed() || matches!(finding.cause, Cause::PodDeleted | Cause::Unknown))
     }
 
+    pub fn without_grace(mut self) -> Self {
+        Arc::make_mut(&mut self.observed.report.policy).grace.stuck = Duration::ZERO;
+        self.observe_again()
+    }
+
     /// For when its evidence has been added to.
     pub fn observe_again(self) -> Self {
         Self { observed: self.observed.report.observe(self.observed.received), ..self }

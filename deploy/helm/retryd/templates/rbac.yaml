@@ -36,6 +36,9 @@ rules:
     resources: [nodes/status]
     verbs: [patch]
   {{- end }}
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools]
     verbs: [list, watch]

@@ -6,6 +6,7 @@ use super::split_attempts;
 use crate::domain::engines::WorkflowOutcome;
 use crate::domain::engines::outcome::limit_in;
 use crate::domain::kube::tree::items;
+use crate::domain::kube::{View, Workflow};
 
 pub(super) fn of(workflow: &Value) -> Option<WorkflowOutcome> {
     let status = &workflow["status"];
@@ -20,6 +21,7 @@ pub(super) fn of(workflow: &Value) -> Option<WorkflowOutcome> {
         workflow: workflow["metadata"]["uid"].as_str()?.into(),
         has_failed: (status["phase"] == "Failed" || status["phase"] == "Error")
             && workflow["spec"]["shutdown"].is_null(),
+        deadline: Workflow::from_json(workflow).ok().and_then(|workflow| workflow.deadline()),
         limit: limit_of(&spec["templateDefaults"]).or(limit_of(spec)),
         node_limits: status["nodes"]
             .as_object()

@@ -19,8 +19,8 @@ use self::spec::Spec;
 use super::identity::{number, selector};
 use super::outcome::limit_in;
 use super::{Behaviour, Deletion, Engine, EnginesLimit, Identity, Linter, PolicyFormat, WorkflowOutcome};
-use crate::domain::kube::Meta;
 use crate::domain::kube::tree::{is_of_group, items};
+use crate::domain::kube::{Job as JobView, Meta, View};
 
 const KEY: &str = "job";
 const INDEX: &str = "batch.kubernetes.io/job-completion-index";
@@ -64,6 +64,7 @@ impl Engine for Job {
         Some(WorkflowOutcome {
             workflow: job["metadata"]["uid"].as_str()?.into(),
             has_failed: items(&job["status"]["conditions"]).iter().any(is_out_of_retries),
+            deadline: JobView::from_json(job).ok().and_then(|job| job.deadline()),
             limit: per_index.or(limit_in(&job["spec"]["backoffLimit"])).or(Some(DEFAULT_BACKOFF_LIMIT)),
             is_limit_shared: per_index.is_none(),
             ..WorkflowOutcome::default()
@@ -73,8 +74,8 @@ impl Engine for Job {
     fn lint(&self, kind: &str, object: &Value, linter: &mut dyn Linter) -> bool {
         match kind {
             _ if !is_of_group(object, &["batch"]) => return false,
-            "Job" => lint::job(&object["spec"], "spec", linter),
-            "CronJob" => lint::job(&object["spec"]["jobTemplate"]["spec"], "spec.jobTemplate.spec", linter),
+            "Job" => lint::object(object, "spec", linter),
+            "CronJob" => lint::object(object, "spec.jobTemplate.spec", linter),
             _ => return false,
         }
         true

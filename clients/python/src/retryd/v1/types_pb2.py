@@ -25,19 +25,19 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15retryd/v1/types.proto\x12\tretryd.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xd0\x01\n\tInventory\x12%\n\x05hosts\x18\x01 \x03(\x0b\x32\x16.google.protobuf.Value\x12%\n\x05pools\x18\x02 \x03(\x0b\x32\x16.google.protobuf.Value\x12\'\n\x07volumes\x18\x03 \x03(\x0b\x32\x16.google.protobuf.Value\x12$\n\x04pods\x18\x04 \x03(\x0b\x32\x16.google.protobuf.Value\x12&\n\x06limits\x18\x05 \x03(\x0b\x32\x16.google.protobuf.Value*s\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_RETRY\x10\x01\x12\x13\n\x0fVERDICT_GIVE_UP\x10\x02\x12\x15\n\x11VERDICT_SUCCEEDED\x10\x03\x12\x10\n\x0cVERDICT_WAIT\x10\x04*@\n\x05\x46\x61ult\x12\x15\n\x11\x46\x41ULT_UNSPECIFIED\x10\x00\x12\x0e\n\nFAULT_USER\x10\x01\x12\x10\n\x0c\x46\x41ULT_SYSTEM\x10\x02*\xa6\x03\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x43\x41USE_APP_ERROR\x10\x01\x12\x17\n\x13\x43\x41USE_OUT_OF_MEMORY\x10\x02\x12\x17\n\x13\x43\x41USE_STORAGE_LIMIT\x10\x03\x12\x1b\n\x17\x43\x41USE_DEADLINE_EXCEEDED\x10\x04\x12\x12\n\x0e\x43\x41USE_BAD_SPEC\x10\x05\x12\x14\n\x10\x43\x41USE_IMAGE_PULL\x10\x06\x12\x17\n\x13\x43\x41USE_HOST_REJECTED\x10\x07\x12\x17\n\x13\x43\x41USE_HOST_PRESSURE\x10\x08\x12\x17\n\x13\x43\x41USE_HOST_SHUTDOWN\x10\t\x12\x13\n\x0f\x43\x41USE_HOST_LOST\x10\n\x12\x14\n\x10\x43\x41USE_HOST_FAULT\x10\x0b\x12\x13\n\x0f\x43\x41USE_PREEMPTED\x10\x0c\x12\x11\n\rCAUSE_DRAINED\x10\r\x12\x15\n\x11\x43\x41USE_POD_DELETED\x10\x0e\x12\x17\n\x13\x43\x41USE_UNSCHEDULABLE\x10\x0f\x12\x17\n\x13\x43\x41USE_CONTROL_PLANE\x10\x10\x12\x11\n\rCAUSE_UNKNOWN\x10\x11\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15retryd/v1/types.proto\x12\tretryd.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x80\x02\n\tInventory\x12%\n\x05hosts\x18\x01 \x03(\x0b\x32\x16.google.protobuf.Value\x12%\n\x05pools\x18\x02 \x03(\x0b\x32\x16.google.protobuf.Value\x12\'\n\x07volumes\x18\x03 \x03(\x0b\x32\x16.google.protobuf.Value\x12$\n\x04pods\x18\x04 \x03(\x0b\x32\x16.google.protobuf.Value\x12&\n\x06limits\x18\x05 \x03(\x0b\x32\x16.google.protobuf.Value\x12.\n\x0e\x64\x65vice_classes\x18\x06 \x03(\x0b\x32\x16.google.protobuf.Value*s\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_RETRY\x10\x01\x12\x13\n\x0fVERDICT_GIVE_UP\x10\x02\x12\x15\n\x11VERDICT_SUCCEEDED\x10\x03\x12\x10\n\x0cVERDICT_WAIT\x10\x04*@\n\x05\x46\x61ult\x12\x15\n\x11\x46\x41ULT_UNSPECIFIED\x10\x00\x12\x0e\n\nFAULT_USER\x10\x01\x12\x10\n\x0c\x46\x41ULT_SYSTEM\x10\x02*\xa6\x03\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x43\x41USE_APP_ERROR\x10\x01\x12\x17\n\x13\x43\x41USE_OUT_OF_MEMORY\x10\x02\x12\x17\n\x13\x43\x41USE_STORAGE_LIMIT\x10\x03\x12\x1b\n\x17\x43\x41USE_DEADLINE_EXCEEDED\x10\x04\x12\x12\n\x0e\x43\x41USE_BAD_SPEC\x10\x05\x12\x14\n\x10\x43\x41USE_IMAGE_PULL\x10\x06\x12\x17\n\x13\x43\x41USE_HOST_REJECTED\x10\x07\x12\x17\n\x13\x43\x41USE_HOST_PRESSURE\x10\x08\x12\x17\n\x13\x43\x41USE_HOST_SHUTDOWN\x10\t\x12\x13\n\x0f\x43\x41USE_HOST_LOST\x10\n\x12\x14\n\x10\x43\x41USE_HOST_FAULT\x10\x0b\x12\x13\n\x0f\x43\x41USE_PREEMPTED\x10\x0c\x12\x11\n\rCAUSE_DRAINED\x10\r\x12\x15\n\x11\x43\x41USE_POD_DELETED\x10\x0e\x12\x17\n\x13\x43\x41USE_UNSCHEDULABLE\x10\x0f\x12\x17\n\x13\x43\x41USE_CONTROL_PLANE\x10\x10\x12\x11\n\rCAUSE_UNKNOWN\x10\x11\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'retryd.v1.types_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VERDICT']._serialized_start=277
-  _globals['_VERDICT']._serialized_end=392
-  _globals['_FAULT']._serialized_start=394
-  _globals['_FAULT']._serialized_end=458
-  _globals['_CAUSE']._serialized_start=461
-  _globals['_CAUSE']._serialized_end=883
+  _globals['_VERDICT']._serialized_start=325
+  _globals['_VERDICT']._serialized_end=440
+  _globals['_FAULT']._serialized_start=442
+  _globals['_FAULT']._serialized_end=506
+  _globals['_CAUSE']._serialized_start=509
+  _globals['_CAUSE']._serialized_end=931
   _globals['_INVENTORY']._serialized_start=67
-  _globals['_INVENTORY']._serialized_end=275
+  _globals['_INVENTORY']._serialized_end=323
 # @@protoc_insertion_point(module_scope)

@@ -69,15 +69,17 @@ CAUSE_CONTROL_PLANE: Cause
 CAUSE_UNKNOWN: Cause
 
 class Inventory(_message.Message):
-    __slots__ = ("hosts", "pools", "volumes", "pods", "limits")
+    __slots__ = ("hosts", "pools", "volumes", "pods", "limits", "device_classes")
     HOSTS_FIELD_NUMBER: _ClassVar[int]
     POOLS_FIELD_NUMBER: _ClassVar[int]
     VOLUMES_FIELD_NUMBER: _ClassVar[int]
     PODS_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_CLASSES_FIELD_NUMBER: _ClassVar[int]
     hosts: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]
     pools: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]
     volumes: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]
     pods: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]
     limits: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]
-    def __init__(self, hosts: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., pools: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., volumes: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., pods: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., limits: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ...) -> None: ...
+    device_classes: _containers.RepeatedCompositeFieldContainer[_struct_pb2.Value]
+    def __init__(self, hosts: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., pools: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., volumes: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., pods: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., limits: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ..., device_classes: _Optional[_Iterable[_Union[_struct_pb2.Value, _Mapping]]] = ...) -> None: ...

@@ -1,3 +1,5 @@
+mod lookalikes;
+
 use serde_json::{Value, json};
 
 use super::*;
