@@ -75,6 +75,7 @@ fn each_engines_pods_are_recognised_and_doubtful_ones_are_not() {
             json!(["build/7", "agent", null]),
         ),
         (flyte("fa1b2c3d"), json!(null)),
+        (with(shard("fa1b2c3d", "n0"), json!({"labels": {"task-name": "train"}})), json!(["uid", "n0/train", null])),
         (owned("batch/v1", "Job", json!({"labels": {"retryd/workflow": "w"}})), json!(null)),
         (owned("batch/v1", "Job", json!({"annotations": {"retryd/ignore": "true"}})), json!(null)),
         (owned("batch.volcano.sh/v1alpha1", "Job", json!({})), json!(["uid", "gang", null])),

@@ -3,6 +3,7 @@
 mod airflow;
 mod argo_controller;
 mod controller;
+mod flyte;
 mod gangs;
 mod guide;
 mod identity;

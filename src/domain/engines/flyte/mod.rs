@@ -32,18 +32,30 @@ impl Engine for Flyte {
 
 fn identify_v1(pod: &Meta) -> Option<Identity> {
     let workflow = pod.owner("flyte.lyft.com", "FlyteWorkflow")?;
-    // A long name is hashed anew for each attempt, and `node-id` alone repeats across sub-workflows.
-    let (head, last) = pod.name.rsplit_once('-')?;
-    let last = number(Some(last))?;
-    let (node, attempt) = if is_a_shards_first_try(pod, &workflow.name) { (&*pod.name, 0) } else { (head, last) };
+    let task = pod.labels.get("task-name").unwrap_or_default();
+    let (node, attempt) = match pod.name.rsplit_once('-') {
+        Some((head, last)) => {
+            let last = number(Some(last))?;
+            let (node, attempt) =
+                if is_a_shards_first_try(pod, &workflow.name) { (&*pod.name, 0) } else { (head, last) };
+            (node.into(), Some(attempt))
+        }
+        // A long name is hashed anew for each attempt. The labels repeat only where one task runs in several
+        // sub-workflows or maps.
+        None => (format!("{}/{task}", pod.labels.get("node-id")?), None),
+    };
     Some(Identity {
         workflow: workflow.uid.clone(),
-        node: node.into(),
-        attempt: Some(attempt),
-        template: pod.labels.get("task-name").unwrap_or_default().into(),
+        node,
+        attempt,
+        template: task.into(),
         selector: selector(pod, &["execution-id", "node-id"]),
-        // flytekit writes the task's error to a file, and exits 0.
-        behaviour: Behaviour { hides_failures_for: Duration::MAX, ..Behaviour::default() },
+        behaviour: Behaviour {
+            shares_its_node: attempt.is_none(),
+            // flytekit writes the task's error to a file, and exits 0.
+            hides_failures_for: Duration::MAX,
+            ..Behaviour::default()
+        },
         gang: None,
     })
 }
