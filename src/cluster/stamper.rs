@@ -14,7 +14,8 @@ use crate::domain::engines::argo;
 use crate::domain::report::ObservedReport;
 use crate::domain::stamp::{Channel, Stamp, StampKind};
 use crate::domain::stamping::{self, channel};
-use crate::domain::watch::{Owner, WatchedPod};
+use crate::domain::unrecorded::{Unrecorded, overlay};
+use crate::domain::watch::{GangState, Owner, WatchedPod, state_of_gang};
 use crate::service::Service;
 
 pub(super) struct Stamper {
@@ -45,13 +46,20 @@ impl Stamper {
         Some(Verdict { stamp: Stamp::of_answer(&attempt.answer)?, refund: stamping::refund(pod, &attempt, &history) })
     }
 
-    /// While a gang's evidence is still coming in, only a verdict in its favour is safe to act on.
-    pub(super) async fn decide_for_a_gang(&self, mut observed: ObservedReport) -> Option<Stamp> {
+    /// While a gang's evidence is still coming in, only a verdict in its favour is safe to act on. `earlier` are its
+    /// attempts that are not recorded yet, without which a gang that fails fast would never spend its budget.
+    pub(super) async fn decide_for_a_gang(
+        &self,
+        mut observed: ObservedReport,
+        earlier: Vec<ObservedReport>,
+    ) -> Option<Stamp> {
         if !stamping::may_be_stamped(&observed) {
             return None;
         }
         observed.report.delivery = Delivery::Stamped;
-        let history = self.records.history(&observed.report.key.node_id()).await;
+        let ended = earlier.into_iter().filter(|attempt| state_of_gang(attempt) == GangState::Ended);
+        let ended: Vec<_> = ended.map(|attempt| Unrecorded::Attempt(attempt.into())).collect();
+        let history = overlay(self.records.history(&observed.report.key.node_id()).await, &ended);
         Stamp::of_answer(&self.service.decide_on(&observed, &history).answer)
             .filter(|stamp| stamp.kind == StampKind::FreeRetry)
     }

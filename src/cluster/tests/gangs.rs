@@ -100,6 +100,20 @@ async fn a_member_is_stamped_only_if_it_asks_and_its_gang_has_a_free_restart() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_gang_that_fails_faster_than_it_is_recorded_still_spends_its_budget() {
+    let rig = Rig::stamping(WebhookMode::Enforce, false).await;
+    let mut free = 0;
+    for restart in 0..12 {
+        let asking = json!({"metadata": {"annotations": {"retryd/free-restarts": "true"}}});
+        let guilty = merged(member(restart, 0, rig.failing("h1", ECC)), asking);
+        let written = rig.write_status(&not_started(&guilty), guilty).await;
+        free += u32::from(stamp_of(&written) == "retryd/FreeRetry");
+        rig.api.put("pods", written);
+    }
+    assert_eq!(free, 10);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_ray_worker_that_is_scaled_down_is_no_failure() {
     let rig = Rig::up().await;
     let labels = json!({"ray.io/cluster": "flow-x7k2q", "ray.io/node-type": "worker"});

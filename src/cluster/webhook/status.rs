@@ -7,6 +7,7 @@ use crate::cluster::cache::Lookup;
 use crate::domain::engines::argo::marker;
 use crate::domain::gang::Patience;
 use crate::domain::kube::Pod;
+use crate::domain::observe::Evidence;
 use crate::domain::stamp::Stamp;
 use crate::domain::stamping;
 use crate::domain::watch::{Past, WatchedPod, is_over};
@@ -81,8 +82,10 @@ async fn stamp_of_a_member(context: &Context, member: &WatchedPod) -> Result<Opt
     {
         return Err(Outcome::Ignored);
     }
-    let mut attempts = watcher.observer.gang_attempts(&node_id, Some(member.evidence().pod.clone())).into_iter();
-    let its_attempt = attempts.find(|members| members.iter().any(|other| other.pod_uid() == member.metadata().uid));
-    let observed = its_attempt.and_then(|members| watcher.observer.observe_gang(members, Patience::None));
-    Ok(watcher.stamper.decide_for_a_gang(observed.ok_or(Outcome::Ignored)?).await)
+    let mut attempts = watcher.observer.gang_attempts(&node_id, Some(member.evidence().pod.clone()));
+    let is_its_own = |members: &Vec<_>| members.iter().any(|other: &Evidence| other.pod_uid() == member.metadata().uid);
+    let its_own = attempts.remove(attempts.iter().position(is_its_own).ok_or(Outcome::Ignored)?);
+    let observe = |members| watcher.observer.observe_gang(members, Patience::None);
+    let observed = observe(its_own).ok_or(Outcome::Ignored)?;
+    Ok(watcher.stamper.decide_for_a_gang(observed, attempts.into_iter().filter_map(observe).collect()).await)
 }
