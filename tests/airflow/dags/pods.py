@@ -38,7 +38,7 @@ with DAG("watched"):
     KubernetesPodOperator.partial(task_id="mapped", **POD).expand(arguments=[["refused", "0"], ["1"]])
     pod("deferred", "refused vanishes 0", deferrable=True, labels={"retryd/rerun": "always"})
     pod("stuck", "registry-down 0", startup_timeout_seconds=3)
-    pod("typo", "no-such-image", retries=3)
+    pod("typo", "no-such-image no-such-image", retries=3)
     pod("invalid", "", retries=3, hostname="Not Valid")
     pod("skipped", "99", skip_on_exit_code=99)
     pod("kept", "refused 1", on_finish_action="keep_pod", callbacks=Labels)

@@ -36,8 +36,9 @@ fn the_go_example_obeys_retryd_and_goes_on_without_it() {
     let greedy = json!({"name": "main", "image": "x", "resources": {"limits": {"cpu": "2"}}});
     let refused = template(json!({"containers": [greedy]}));
     until("the limit holds", || lab.send("POST", "namespaces/default/pods?dryRun=All", &refused).is_err());
+    // Limits can change, so it gets a second opinion.
     submit(lab, "greedy", json!({"containers": [greedy]}));
-    assert_eq!(result(lab, "greedy"), json!({"attempt": 0, "result": "Failed"}));
+    assert_eq!(result(lab, "greedy"), json!({"attempt": 1, "result": "Failed"}));
 
     drop(server);
     submit(lab, "alone", json!({}));

@@ -179,8 +179,12 @@ fn an_image_that_will_never_pull_ends_the_job(lab: &Lab) {
     let job = Job::new(lab, "unpullable", json!({"backoffLimit": 6}));
     let state = json!({"waiting": {"reason": "ErrImagePull", "message": "example.com/step:1: not found"}});
     let main = json!({"name": "main", "image": "x", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-    job.run(&[json!({"status": {"containerStatuses": [main]}})]);
-    assert_eq!(job.ending(), json!(["BackoffLimitExceeded", 1, 1]));
+    let stuck = json!({"status": {"containerStatuses": [main]}});
+    let first = job.run(std::slice::from_ref(&stuck)).remove(0);
+    until("retryd ends it", || lab.pod(&first["metadata"]["name"].text())["status"]["phase"] == "Failed");
+    let second_opinion = job.run(&[stuck]).remove(0);
+    assert_ne!(first["spec"]["nodeName"], second_opinion["spec"]["nodeName"]);
+    assert_eq!(job.ending(), json!(["BackoffLimitExceeded", 2, 2]));
 }
 
 /// MultiKueue copies a Job's annotations and spec to another cluster.

@@ -67,7 +67,7 @@ fn with_the_watcher_and_webhook(airflow: &Airflow, kubelet: &mut Kubelet, server
         "strict: failed after 1",
         "stuck: success after 2",
         "train: failed after 4",
-        "typo: failed after 1",
+        "typo: failed after 2",
         "worker: failed after 2",
     ];
     assert_eq!(airflow.tasks("watched"), wanted);
@@ -76,7 +76,7 @@ fn with_the_watcher_and_webhook(airflow: &Airflow, kubelet: &mut Kubelet, server
         ("mapped[0]", "HOST_REJECTED RETRY, SUCCEEDED"),
         ("deferred", "HOST_REJECTED RETRY, POD_DELETED RETRY, SUCCEEDED"),
         ("stuck", "IMAGE_PULL RETRY, SUCCEEDED"),
-        ("typo", "IMAGE_PULL GIVE_UP"),
+        ("typo", "IMAGE_PULL RETRY, IMAGE_PULL GIVE_UP"),
         ("invalid", "BAD_SPEC GIVE_UP"),
         ("strict", "HOST_REJECTED GIVE_UP"),
         ("worker", ""),
