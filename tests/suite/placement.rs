@@ -78,7 +78,27 @@ fn under_karpenter_only_a_label_of_the_operators_is_required() {
     let inventory = json!({"hosts": (["k1", "k2"].map(|name| host(name, json!({"karpenter.sh/nodepool": "batch", "example.com/id": name}))))});
     assert_eq!(steered(&server, &["k1"], json!({}), json!({"inventory": inventory})), json!([[], ["k1"]]));
     let request = json!({"inventory": inventory, "policy": {"placement": {"host_label": "example.com/id"}}});
-    assert_eq!(steered(&server, &["k1"], json!({}), request), json!([["k1"], []]));
+    assert_eq!(steered(&server, &["k1"], json!({}), request.clone()), json!([["k1"], []]));
+
+    // The last host is excluded only if a pool can create another.
+    assert_eq!(steered(&server, &["k1", "k2"], json!({}), request.clone()), json!([["k2"], ["k1"]]));
+    let requirements = json!([{"key": "example.com/id", "operator": "Exists"}]);
+    let pool = json!({"metadata": {"name": "batch"}, "spec": {"template": {"spec": {"requirements": requirements}}}});
+    let with_a_pool = with(request, json!({"inventory": {"pools": [pool]}}));
+    assert_eq!(steered(&server, &["k1", "k2"], json!({}), with_a_pool), json!([["k2", "k1"], []]));
+}
+
+#[test]
+fn under_karpenter_the_wish_for_a_steady_host_is_the_first_preference() {
+    let server = Server::new(&[]);
+    let spot = host("k1", json!({"karpenter.sh/nodepool": "batch", "karpenter.sh/capacity-type": "spot"}));
+    let mut step = server.step();
+    step.report(with(ended("k1", "NodeShutdown"), json!({"host": spot})));
+    let request = json!({"inventory": {"hosts": [spot]}, "policy": {"remedies": {"leave_spot_after": 1}}});
+    let affinity = step.place(&template(json!({})), request).0["spec"]["affinity"]["nodeAffinity"].take();
+    let terms = column(&affinity["preferredDuringSchedulingIgnoredDuringExecution"], "preference");
+    let keys = [0, 1].map(|place| terms[place]["matchExpressions"][0]["key"].text());
+    assert_eq!(keys, ["karpenter.sh/capacity-type", HOSTNAME]);
 }
 
 #[test]

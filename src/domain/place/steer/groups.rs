@@ -69,19 +69,7 @@ impl<'a> Planner<'a> {
         if handles.is_empty() {
             return self.say("The step should leave spot hosts, but no known host is labelled as one.");
         }
-        let outcome = match (self.try_require(&handles, ExclusionReason::KnownBad), &self.remaining) {
-            // A pool that can create a steady host will do as well as one that exists.
-            (Err(_), Ok(remaining)) if self.may_wait() && self.stays_provisionable(&handles) => {
-                self.steering.may_strand = true;
-                let mut left = remaining.clone();
-                left.clear();
-                self.remaining = Ok(left);
-                self.hard.extend(&handles);
-                Ok(())
-            }
-            (outcome, _) => outcome,
-        };
-        match outcome {
+        match self.try_require_counting_on_pools(&handles, ExclusionReason::KnownBad) {
             Ok(()) => self.say("Spot hosts kept going away, so a steady host is required; it costs more."),
             Err(why) => {
                 self.prefer(&handles);

@@ -238,6 +238,18 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// A pool that can create a host will do as well as one that exists, if the pod can be replaced should that fail.
+    fn try_require_counting_on_pools(&mut self, handles: &[Handle<'a>], reason: ExclusionReason) -> Result<(), String> {
+        let outcome = self.try_require(handles, reason);
+        if outcome.is_ok() || self.remaining.is_err() || !self.may_wait() || !self.stays_provisionable(handles) {
+            return outcome;
+        }
+        self.steering.may_strand = true;
+        self.remaining.iter_mut().for_each(HostSet::clear);
+        self.hard.extend(handles);
+        Ok(())
+    }
+
     fn handle(&mut self, target: &Target<'a>, peers: &[Target<'a>]) -> Option<Handle<'a>> {
         let placement = &self.context.policy.placement;
         // ADAPTIVE promises to avoid the host, which a label that it is known to lack cannot do.
@@ -306,6 +318,9 @@ impl<'a> Planner<'a> {
                 _ if (self.under_karpenter || target.is_karpenters()) && !(has_own_label && target.is_karpenters()) => {
                     Err("Karpenter creates no host for a pod that requires a host's name".into())
                 }
+                _ if group == Group::Tried && has_own_label => {
+                    self.try_require_counting_on_pools(&[handle], group.exclusion_reason(target))
+                }
                 _ => self.try_require(&[handle], group.exclusion_reason(target)),
             };
             if group == Group::Tried {
@@ -322,12 +337,11 @@ impl<'a> Planner<'a> {
             }
         }
         if !excluded.is_empty() {
-            let left = self.remaining.as_ref().map_or(0, |hosts| hosts.count_ones(..) as u64);
-            self.say(format!(
-                "Excluded the {kind} {}, which leaves {}.",
-                hosts(&excluded),
-                count(left, "healthy host that fits", "healthy hosts that fit")
-            ));
+            let left = match self.remaining.as_ref().map_or(0, |hosts| hosts.count_ones(..) as u64) {
+                0 => "Karpenter to create a host".into(),
+                left => count(left, "healthy host that fits", "healthy hosts that fit"),
+            };
+            self.say(format!("Excluded the {kind} {}, which leaves {left}.", hosts(&excluded)));
         }
         if let Some(reason) = reason {
             self.say(format!("The {kind} {} can only be avoided softly, because {reason}.", hosts(&avoided)));
@@ -381,7 +395,9 @@ impl<'a> Planner<'a> {
     fn finish(mut self) -> Steering {
         self.steering.required = naming::term(&self.hard);
         if !self.soft_hosts.is_empty() {
-            self.steering.preferred.insert(0, naming::term(&self.soft_hosts));
+            // Karpenter heeds only the first of the heaviest preferences, and a host that it creates is never a tried one.
+            let place = if self.under_karpenter { self.steering.preferred.len() } else { 0 };
+            self.steering.preferred.insert(place, naming::term(&self.soft_hosts));
         }
         self.steering
     }
