@@ -41,6 +41,7 @@ pub(super) const CONFIG_MAPS: Kind = Kind::core("configmaps");
 /// Each may take a megabyte.
 pub(super) const WORKFLOWS: Kind =
     Kind { prefix: "/apis/argoproj.io/v1alpha1", page_size: 25, ..Kind::core("workflows") };
+pub(super) const TASK_RUNS: Kind = Kind { prefix: "/apis/tekton.dev/v1", page_size: 100, ..Kind::core("taskruns") };
 pub(super) const DEVICE_CLASSES: Kind = Kind { prefix: "/apis/resource.k8s.io/v1", ..Kind::core("deviceclasses") };
 pub(super) const POOLS: Kind = Kind { prefix: "/apis/karpenter.sh/v1", ..Kind::core("nodepools") };
 pub(super) const EVENTS: Kind = Kind {

@@ -20,7 +20,7 @@ pub enum StampKind {
 /// How an unmodified engine comes to act on a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channel {
-    /// It is set up to read the stamp, or does what the stamp says anyway.
+    /// It is set up to read the stamp, or does what the stamp says anyway, or retryd reads the stamp for it.
     Stamp,
     /// retryd changes its Job's `backoffLimit`.
     BackoffLimit,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::engines::account::{Account, Entry};
-use super::engines::{self, Deletion, Tracking, argo};
+use super::engines::{self, Deletion, Tracking, argo, tekton};
 use super::history::{Attempt, Budget, History};
 use super::kube::tree::{items, list_mut};
 use super::kube::{Condition, Pod};
@@ -43,6 +43,9 @@ pub fn channel(pod: &WatchedPod, kind: StampKind) -> Option<Channel> {
     }
     if let Owner::Workflow(workflow, controller) = &pod.owner {
         return argo::channel(workflow, controller.as_deref()?, pod.evidence(), finding, kind);
+    }
+    if let Owner::TaskRun(run) = &pod.owner {
+        return tekton::channel(run, &pod.metadata().name, kind);
     }
     let job = pod.owner.job()?;
     let listed = &pod.observed.report.policy.steer_only_jobs;
@@ -163,7 +166,7 @@ pub fn may_have_a_past(pod: &WatchedPod) -> bool {
         _ if pod.identity.behaviour.reads_stamps => pod.identity.attempt != Some(0),
         // A Job does not count the failures that its rules ignore.
         Some(job) => job.failures() > 0 || job.spec.pod_failure_policy.is_some(),
-        None => argo_step(pod).is_some() && pod.identity.attempt != Some(0),
+        None => (argo_step(pod).is_some() || matches!(pod.owner, Owner::TaskRun(_))) && pod.identity.attempt != Some(0),
     }
 }
 
@@ -194,6 +197,8 @@ pub fn must_be_ended(pod: &WatchedPod, stamping: Stamping, enforces: bool) -> bo
         {
             channel(pod, StampKind::FreeRetry).is_some()
         }
+        // Nothing shows that the webhook sees its TaskRun, so it could cost a retry. Tekton has time-outs of its own.
+        PodState::Stuck(_) if matches!(pod.owner, Owner::TaskRun(_)) => false,
         PodState::Stuck(_) | PodState::Stranded(_) => enforces && stamping.ends_stuck_pods,
         PodState::Ended | PodState::Running { .. } => false,
     }

@@ -42,7 +42,7 @@ webhook:
   enabled: true
   # observe only annotates pods; enforce patches them. A policy's webhook_mode overrides it.
   mode: observe
-  # Have unmodified Jobs and Argo obey verdicts. Adds the right to patch Jobs, Workflows and pods' statuses. Needs
+  # Have unmodified Jobs, Argo and Tekton obey verdicts. Adds the right to patch Jobs, Workflows and pods' statuses. Needs
   # Kubernetes 1.28.
   stampVerdicts: false
   # With stampVerdicts: the ConfigMap of Argo's workflow controller, as NAMESPACE/NAME.

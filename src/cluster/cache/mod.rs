@@ -31,13 +31,13 @@ use self::feed::{Change, changes};
 use self::inventory::Mirrors;
 use self::owners::OwnerCache;
 use self::pods::PodCache;
-use super::api::{ApiServer, EVENTS, JOBS, Kind, PODS, WORKFLOWS};
+use super::api::{ApiServer, EVENTS, JOBS, Kind, PODS, TASK_RUNS, WORKFLOWS};
 use super::queue::Queue;
 use super::settings::Settings;
 use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
 use crate::domain::key::{Id, digest};
-use crate::domain::kube::{Event, Job, Meta, Pod, REFUNDS, View, Workflow};
+use crate::domain::kube::{Event, Job, Meta, Pod, REFUNDS, TaskRun, View, Workflow};
 use crate::domain::watch::Owner;
 use crate::service::{LiveCluster, Service};
 use crate::sync::lock;
@@ -61,6 +61,7 @@ pub(super) struct Cache {
     pub inventory: Mirrors,
     pub jobs: Mutex<OwnerCache<Job>>,
     pub workflows: Mutex<OwnerCache<Workflow>>,
+    pub task_runs: Mutex<OwnerCache<TaskRun>>,
     pub argo: ArgoConfig,
     pub pods: Mutex<PodCache>,
     events: Mutex<EventCache>,
@@ -87,6 +88,7 @@ impl Cache {
             inventory: Mirrors::default(),
             jobs: Mutex::new(OwnerCache::new(Job::slim)),
             workflows: Mutex::new(OwnerCache::new(Workflow::slim)),
+            task_runs: Mutex::new(OwnerCache::new(TaskRun::slim)),
             argo: ArgoConfig::default(),
             pods: Mutex::default(),
             events: Mutex::default(),
@@ -111,6 +113,9 @@ impl Cache {
         if let Some(job) = pod.owner("batch", "Job") {
             return lock(&self.jobs).owner_of(pod, &job.uid, Owner::Job);
         }
+        if let Some(run) = pod.owner("tekton.dev", "TaskRun") {
+            return lock(&self.task_runs).owner_of(pod, &run.uid, Owner::TaskRun);
+        }
         let Some(workflow) = pod.owner("argoproj.io", "Workflow") else { return Owner::Unknown };
         let controller = self.argo.get();
         lock(&self.workflows).owner_of(pod, &workflow.uid, |workflow| Owner::Workflow(workflow, controller))
@@ -125,7 +130,9 @@ impl Cache {
     pub(super) fn is_current_for(&self, pod: &Meta) -> bool {
         let has_pods = lock(&self.live.occupancy).is_current;
         let has_jobs = pod.owner("batch", "Job").is_none() || lock(&self.jobs).is_current();
-        has_pods && has_jobs && (pod.owner("argoproj.io", "Workflow").is_none() || lock(&self.workflows).is_current())
+        let has_workflows = pod.owner("argoproj.io", "Workflow").is_none() || lock(&self.workflows).is_current();
+        let has_task_runs = pod.owner("tekton.dev", "TaskRun").is_none() || lock(&self.task_runs).is_current();
+        has_pods && has_jobs && has_workflows && has_task_runs
     }
 
     /// A pod can be reviewed a moment before the watch shows its owner.
@@ -151,8 +158,14 @@ impl Cache {
     /// In tasks of their own, so that a relist of pods does not hold up the hosts. None of them ends.
     pub(super) fn follow(self: &Arc<Self>, api: &ApiServer, settings: &Settings, tasks: &mut JoinSet<()>) {
         tasks.spawn(Arc::clone(self).follow_inventory(api.clone()));
-        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), JOBS, |cache| &cache.jobs, Work::Job));
-        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), WORKFLOWS, |cache| &cache.workflows, Work::Workflow));
+        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), JOBS, |cache| &cache.jobs, Some(Work::Job)));
+        tasks.spawn(Arc::clone(self).follow_owners(
+            api.clone(),
+            WORKFLOWS,
+            |cache| &cache.workflows,
+            Some(Work::Workflow),
+        ));
+        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), TASK_RUNS, |cache| &cache.task_runs, None));
         if settings.stamping.is_on {
             let (cache, api, name) = (Arc::clone(self), api.clone(), settings.argo_config.clone());
             tasks.spawn(async move { cache.argo.follow(&api, &name, || lock(&cache.workflows).is_current()).await });
@@ -197,12 +210,13 @@ impl Cache {
         api: ApiServer,
         kind: Kind,
         owners: fn(&Self) -> &Mutex<OwnerCache<T>>,
-        work: fn(Id) -> Work,
+        work_on_an_account: Option<fn(Id) -> Work>,
     ) {
         let mut changes = pin!(changes::<T>(&api, kind));
         while let Some(change) = changes.next().await {
             let changed = lock(owners(&self)).apply(change);
-            if let Some(owner) = changed.filter(|owner| owner.metadata().annotations.get(REFUNDS).is_some()) {
+            let with_an_account = changed.filter(|owner| owner.metadata().annotations.get(REFUNDS).is_some());
+            if let Some((owner, work)) = with_an_account.zip(work_on_an_account) {
                 self.queue.add(work(digest(&[&owner.metadata().uid])));
             }
             self.changed.notify_waiters();
@@ -214,7 +228,9 @@ impl Cache {
         let has_the_rest = || {
             let has_events = lock(&self.events).has_started();
             let has_jobs = lock(&self.jobs).has_started();
-            has_events && has_jobs && self.inventory.has_listed_hosts() && lock(&self.workflows).has_started()
+            let has_workflows = lock(&self.workflows).has_started();
+            let has_task_runs = lock(&self.task_runs).has_started();
+            has_events && has_jobs && has_workflows && has_task_runs && self.inventory.has_listed_hosts()
         };
         while !has_the_rest() {
             sleep(Duration::from_millis(5)).await;

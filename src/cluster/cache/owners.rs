@@ -1,4 +1,4 @@
-//! The cluster's Jobs or its Workflows, as the watch has shown them or as a write of retryd's has left them.
+//! The cluster's Jobs, Workflows or TaskRuns, as the watch has shown them or as a write of retryd's has left them.
 
 use std::collections::HashMap;
 use std::sync::Arc;

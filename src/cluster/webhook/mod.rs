@@ -7,6 +7,7 @@ mod jobs;
 mod pods;
 mod review;
 mod status;
+mod task_runs;
 mod workflows;
 
 use std::sync::Arc;
@@ -52,6 +53,7 @@ enum Subject {
     Deletion,
     Job,
     Workflow,
+    TaskRun,
 }
 
 /// One path. Each has places of its own, so that a flood of new pods cannot delay a kubelet's writes.
@@ -85,6 +87,7 @@ impl Webhook {
             .route("/mutate/deletion", endpoint(Subject::Deletion, MAX_FAILURES_IN_FLIGHT))
             .route("/mutate/job", endpoint(Subject::Job, MAX_IN_FLIGHT))
             .route("/mutate/workflow", endpoint(Subject::Workflow, MAX_IN_FLIGHT))
+            .route("/mutate/taskrun", endpoint(Subject::TaskRun, MAX_IN_FLIGHT))
     }
 }
 
@@ -133,6 +136,7 @@ impl Endpoint {
                 Subject::Deletion => deletion::pay_ahead(context, review).await,
                 Subject::Job => jobs::admit(context, review),
                 Subject::Workflow => workflows::admit(context, review),
+                Subject::TaskRun => task_runs::obey(context, review).await,
             }
         };
         match timeout_at(deadline, work).await {
@@ -149,6 +153,7 @@ impl Endpoint {
             Subject::Deletion => metrics.count_stamp_review("deletion", outcome.label()),
             Subject::Job => metrics.count_stamp_review("job", outcome.label()),
             Subject::Workflow => metrics.count_stamp_review("workflow", outcome.label()),
+            Subject::TaskRun => metrics.count_stamp_review("taskrun", outcome.label()),
         }
         let has_failed = matches!(outcome, Outcome::DatabaseDown | Outcome::OwnerNotWritten | Outcome::TimedOut);
         traces::describe_status("retryd.outcome", outcome.label(), has_failed);

@@ -74,6 +74,10 @@ impl<'a> Review<'a> {
         serde_json::from_str(self.object.ok_or(Outcome::Unreadable)?.get()).map_err(|_| Outcome::Unreadable)
     }
 
+    pub(super) fn old_json(&self) -> Result<Value, Outcome> {
+        serde_json::from_str(self.old_object.ok_or(Outcome::Unreadable)?.get()).map_err(|_| Outcome::Unreadable)
+    }
+
     pub(super) fn answer(&self, outcome: Outcome) -> Value {
         let mut response = json!({"uid": self.uid, "allowed": true});
         match outcome {

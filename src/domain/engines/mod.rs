@@ -2,7 +2,7 @@
 //!
 //! An [`Engine`] says how its pods are marked, which of their containers are the step, and what to look for in its
 //! manifests. If its retry settings can serve as a policy, its [`Rules`] give that engine's own verdicts, quirks
-//! included. Fault and cause stay retryd's. Job and Argo, which retryd also makes obey, are the only
+//! included. Fault and cause stay retryd's. Job, Argo and Tekton, which retryd also makes obey, are the only
 //! engines that are named outside this module.
 
 mod airflow;
@@ -21,7 +21,7 @@ mod prefect;
 mod rules;
 mod single_pod;
 mod spark;
-mod tekton;
+pub mod tekton;
 
 use std::sync::Arc;
 

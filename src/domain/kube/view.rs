@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{DeviceClass, Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, Volume, Workflow, check_shape};
+use super::{DeviceClass, Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, TaskRun, Volume, Workflow, check_shape};
 use crate::domain::Invalid;
 use crate::domain::text::excerpt;
 
@@ -110,6 +110,7 @@ views! {
     Host: ["Node"],
     Job: ["Job"],
     Workflow: ["Workflow"],
+    TaskRun: ["TaskRun"],
     Event: ["Event"],
     Limit: ["LimitRange", "ResourceQuota"],
     DeviceClass: ["DeviceClass"],

@@ -1,18 +1,19 @@
-//! The Job or Workflow that made a pod.
+//! The Job, Workflow or TaskRun that made a pod.
 
 use std::sync::Arc;
 
 use crate::domain::engines::argo::Controller;
-use crate::domain::kube::{Job, Meta, Workflow};
+use crate::domain::kube::{Job, Meta, TaskRun, Workflow};
 
 #[derive(Clone, Debug, Default)]
 pub enum Owner {
-    /// It has neither, or that kind is not being watched.
+    /// It has none, or that kind is not being watched.
     #[default]
     Unknown,
     Job(Arc<Job>),
     /// With the settings of Argo's controller, if they are known.
     Workflow(Arc<Workflow>, Option<Arc<Controller>>),
+    TaskRun(Arc<TaskRun>),
     Deleted,
 }
 
@@ -29,6 +30,7 @@ impl Owner {
         match self {
             Self::Job(job) => Some(&job.metadata),
             Self::Workflow(workflow, _) => Some(&workflow.metadata),
+            Self::TaskRun(run) => Some(&run.metadata),
             Self::Unknown | Self::Deleted => None,
         }
     }

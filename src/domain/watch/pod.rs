@@ -102,6 +102,8 @@ impl WatchedPod {
             report.engines_limit = argo::own_limit(&evidence.pod, workflow);
             report.run_began = workflow.status.started_at;
             report.is_refunded = is_refunded.then_some(true);
+        } else if let Owner::TaskRun(run) = &owner {
+            report.engines_limit = EnginesLimit::Known(run.spec.retries);
         } else if report.stamp.is_some() {
             report.engines_limit = identity.behaviour.limit;
         }
@@ -167,6 +169,7 @@ impl WatchedPod {
         match &self.owner {
             Owner::Unknown | Owner::Workflow(..) => false,
             Owner::Deleted => true,
+            Owner::TaskRun(run) => run.is_cancelled(),
             // One that was deleted unseen may have been suspended or scaled away.
             Owner::Job(job) => self.tracking == Tracking::Unknown || has_cleared_away(job, self.evidence()),
         }

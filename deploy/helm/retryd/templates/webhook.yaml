@@ -31,15 +31,15 @@ metadata:
 webhooks:
   {{- $paths := dict "pods" "/mutate" }}
   {{- if .Values.webhook.stampVerdicts }}
-  {{- $paths = merge $paths (dict "statuses" "/mutate/status" "deletions" "/mutate/deletion" "jobs" "/mutate/job" "workflows" "/mutate/workflow") }}
+  {{- $paths = merge $paths (dict "statuses" "/mutate/status" "deletions" "/mutate/deletion" "jobs" "/mutate/job" "workflows" "/mutate/workflow" "taskruns" "/mutate/taskrun") }}
   {{- end }}
-  {{- range $subject := list "pods" "statuses" "deletions" "jobs" "workflows" }}
+  {{- range $subject := list "pods" "statuses" "deletions" "jobs" "workflows" "taskruns" }}
   {{- if hasKey $paths $subject }}
   - name: {{ $subject }}.{{ include "retryd.clusterName" $ }}.svc
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
-    # A failure may have to wait for a write to its Job or Workflow.
-    timeoutSeconds: {{ has $subject (list "statuses" "deletions") | ternary 5 1 }}
+    # A failure may have to wait for a request to the API server.
+    timeoutSeconds: {{ has $subject (list "statuses" "deletions" "taskruns") | ternary 5 1 }}
     namespaceSelector: {{ toJson $.Values.webhook.namespaceSelector }}
     {{- if eq $subject "pods" }}
     sideEffects: NoneOnDryRun
@@ -71,6 +71,15 @@ webhooks:
     sideEffects: None
     rules:
       - {operations: [CREATE], apiGroups: [argoproj.io], apiVersions: [v1alpha1], resources: [workflows]}
+    {{- else if eq $subject "taskruns" }}
+    sideEffects: None
+    rules:
+      - {operations: [UPDATE], apiGroups: [tekton.dev], apiVersions: [v1], resources: [taskruns/status]}
+    matchConditions:
+      - name: an-attempt-has-failed
+        expression: >-
+          has(object.status) && has(object.status.conditions) && object.status.conditions.exists(c,
+          c.type == 'Succeeded' && (c.status == 'False' || (has(c.reason) && c.reason == 'ToBeRetried')))
     {{- else }}
     sideEffects: None
     rules:

@@ -125,6 +125,9 @@ impl Scene {
     }
 }
 
+/// The task's retries, what else it has, how its pods end, stock Flyte's story, and the plugin's if it differs.
+type Case = (u64, Value, Vec<End>, &'static str, Option<&'static str>);
+
 fn marked(key: &str, value: &str) -> Value {
     json!({"metadata": {"annotations": {key: value}}})
 }
@@ -247,8 +250,7 @@ fn flytes_plugin_differs_from_the_stock_one_only_where_meant_and_not_at_all_with
     let (plain, never) = (json!({}), marked("retryd/rerun", "never"));
     let always = marked("retryd/rerun", "always");
     let thrice = "system system system failed";
-    // The task's retries, what else it has, how its pods end, stock Flyte's story, and the plugin's if it differs.
-    let cases: Vec<(u64, Value, Vec<End>, &str, Option<&str>)> = vec![
+    let cases: Vec<Case> = vec![
         (0, plain.clone(), vec![], "succeeded", None),
         (0, plain.clone(), vec![HostIsFull], "failed", Some("system succeeded")),
         (1, plain.clone(), vec![HostIsFull; 5], "user failed", Some("system system system user failed")),

@@ -1,5 +1,9 @@
 //! Tekton: each attempt of a TaskRun is one pod.
 
+mod obeying;
+
+pub use self::obeying::{Ending, channel};
+
 use super::identity::{number, selector};
 use super::{Engine, Identity};
 use crate::domain::kube::{Meta, Pod};
