@@ -74,11 +74,14 @@ func (p plugin) Handle(ctx context.Context, task core.TaskExecutionContext) (cor
 		return stock, err
 	}
 	step, isIgnored := stepOf(ctx, task)
-	if isIgnored || (seen.pod != nil && optsOut(seen.pod)) {
+	if isIgnored {
 		return stock, nil
 	}
 	reading, isNews := read(ctx, task, stock.Info(), seen.pod)
-	if !isNews {
+	if reading.hasVanished {
+		reading.pod = rebuilt(ctx, task, step)
+	}
+	if !isNews || reading.pod == nil || optsOut(reading.pod) {
 		return stock, nil
 	}
 	budgets := budgetsOf(node, config.GetConfig().NodeConfig)
@@ -103,8 +106,8 @@ func (p plugin) decide(ctx context.Context, step retryd.Step, node nodeContext, 
 	attempt := retryd.Attempt{
 		Number:        int32(node.NodeStatus().GetAttempts()),
 		Pod:           reading.pod,
-		PodIsGone:     reading.pod == nil,
-		Outcome:       &retrydv1.Outcome{WorkBegan: wasRunning(node)},
+		PodIsGone:     reading.hasVanished,
+		Outcome:       &retrydv1.Outcome{WorkBegan: reading.hasVanished || wasRunning(node)},
 		PriorFailures: budgets.failures,
 	}
 	if reading.isTasksOwnWord {

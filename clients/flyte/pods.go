@@ -6,6 +6,7 @@ import (
 	"github.com/flyteorg/flyte/flyteplugins/go/tasks/pluginmachinery/core"
 	"github.com/flyteorg/flyte/flyteplugins/go/tasks/pluginmachinery/k8s"
 	"github.com/flyteorg/flyte/flyteplugins/go/tasks/pluginmachinery/utils"
+	stock "github.com/flyteorg/flyte/flyteplugins/go/tasks/plugins/k8s/pod"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,14 +30,29 @@ func (p pods) BuildResource(ctx context.Context, task core.TaskExecutionContext)
 	if isIgnored || optsOut(pod) {
 		return pod, nil
 	}
-	// Flyte adds these only afterwards, and the server reads the policy and the workload from them.
+	complete(ctx, task, step, pod)
+	p.retryd.Place(ctx, step, pod)
+	return pod, nil
+}
+
+// complete adds what Flyte adds only on creation, since the server reads the policy and the workload from that.
+func complete(ctx context.Context, task core.TaskExecutionContext, step retryd.Step, pod *corev1.Pod) {
 	added, metadata := metadataOf(ctx, task, pod), task.TaskExecutionMetadata()
 	pod.Name = metadata.GetTaskExecutionID().GetGeneratedName()
 	pod.OwnerReferences = []metav1.OwnerReference{metadata.GetOwnerReference()}
 	pod.Namespace, pod.Labels = step.Namespace, added.Labels
 	pod.Annotations = utils.UnionMaps(marksFor(task, step), added.Annotations)
-	p.retryd.Place(ctx, step, pod)
-	return pod, nil
+}
+
+// rebuilt stands in for a pod that has vanished, whose marks may forbid a retry. It is nil if it cannot be built.
+func rebuilt(ctx context.Context, task core.TaskExecutionContext, step retryd.Step) *corev1.Pod {
+	object, err := stock.DefaultPodPlugin.BuildResource(ctx, task)
+	pod, isPod := object.(*corev1.Pod)
+	if err != nil || !isPod {
+		return nil
+	}
+	complete(ctx, task, step, pod)
+	return pod
 }
 
 // sighting is the very version of a pod that Flyte judged. A second read could return a later one.

@@ -12,8 +12,8 @@ import (
 
 // reading is what stock Flyte makes of an attempt.
 type reading struct {
-	// pod is nil if it has vanished.
 	pod          *corev1.Pod
+	hasVanished  bool
 	hasSucceeded bool
 	failure      *idl.ExecutionError
 	isPermanent  bool
@@ -40,7 +40,8 @@ func read(ctx context.Context, task core.TaskExecutionContext, stock core.PhaseI
 	switch {
 	case pod == nil:
 		// Any other failure without a pod is a refusal to create it.
-		return read, stock.Err().GetCode() == "ResourceDeletedExternally"
+		read.hasVanished = stock.Err().GetCode() == "ResourceDeletedExternally"
+		return read, read.hasVanished
 	case read.isPending():
 		// A retry may be stranded by the hosts that retryd kept it off.
 		isRetry := task.TaskExecutionMetadata().GetTaskExecutionID().GetID().RetryAttempt > 0

@@ -268,6 +268,7 @@ fn flytes_plugin_differs_from_the_stock_one_only_where_meant_and_not_at_all_with
         (1, plain.clone(), vec![recoverable; 2], "user failed", None),
         (2, plain.clone(), vec![fatal], "failed", None),
         (2, plain, vec![Raises { is_recoverable: false, exit_code: 1 }], "system succeeded", Some("failed")),
+        (2, marked("retryd/rerun", "never"), vec![Vanishes], "system succeeded", Some("failed")),
         (1, with_a_sidecar(), vec![PrimaryExits(1), PrimaryExits(0)], "user succeeded", None),
         (0, with_a_sidecar(), vec![HostIsFull, PrimaryExits(0)], "failed", Some("system succeeded")),
     ];
