@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::cache::Cache;
 use super::effects::{Accounts, Events, Jobs, NotWritten, Workflows};
 use super::records::Records;
 use super::settings::Settings;
@@ -17,8 +18,10 @@ use crate::domain::stamping::{self, channel};
 use crate::domain::unrecorded::{Unrecorded, overlay};
 use crate::domain::watch::{GangState, Owner, WatchedPod, state_of_gang};
 use crate::service::Service;
+use crate::sync::lock;
 
 pub(super) struct Stamper {
+    pub cache: Arc<Cache>,
     pub records: Arc<Records>,
     pub jobs: Arc<Accounts<Jobs>>,
     pub workflows: Arc<Accounts<Workflows>>,
@@ -131,6 +134,13 @@ impl Stamper {
         }
         let Some(verdict) = self.decide(pod).await else { return Ok(None) };
         let kind = verdict.stamp.kind;
+        if kind == StampKind::GiveUp {
+            let siblings = lock(&self.cache.pods).siblings(&pod.observed.report.key.node_id());
+            // A stop would now kill the replacement in the middle of its work.
+            if siblings.iter().any(|sibling| stamping::may_replace(pod, sibling.created)) {
+                return Ok(None);
+            }
+        }
         let needs_a_write = kind != StampKind::Retry && channel(pod, kind) == Some(Channel::BackoffLimit);
         if pod.is_refunded() || (needs_a_write && self.jobs.ledger.is_registered(&job).await) {
             return self.pay(pod, verdict).await;

@@ -46,6 +46,7 @@ impl Watcher {
         let records = Arc::new(Records::new(flushes, cache.clone(), events.clone(), service.clone()));
         let publisher = Arc::new(Publisher::new(cache.clone(), service.clone(), settings.cluster.clone()));
         let stamper = Arc::new(Stamper {
+            cache: cache.clone(),
             records: records.clone(),
             jobs: Accounts::new(Jobs::new(api.clone(), cache.clone())),
             workflows: Accounts::new(Workflows::new(api.clone(), cache.clone())),

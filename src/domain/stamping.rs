@@ -21,6 +21,9 @@ use super::{Delivery, Fault, Rerun};
 /// After this long a Job has replaced a failed pod, and its limit is not changed for that pod any more.
 const JOB_MOVES_ON_AFTER: Duration = minutes(1);
 
+/// After a failure a Job makes no pod for 10 s. This is less, since the times are to the second and from two clocks.
+const JOB_WAITS_AT_LEAST: Duration = Duration::from_secs(5);
+
 /// What the server is allowed to do.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stamping {
@@ -80,11 +83,20 @@ pub fn is_counted(pod: &WatchedPod) -> bool {
 
 /// Whether the Job can still be kept from acting on the pod's failure as it would alone.
 pub fn is_fresh(pod: &WatchedPod) -> bool {
+    elapsed(counted_at(pod), pod.evidence().now) < JOB_MOVES_ON_AFTER
+}
+
+/// Whether a pod of the same Job that was created then came after the Job had counted this one.
+pub fn may_replace(pod: &WatchedPod, created: Timestamp) -> bool {
+    elapsed(counted_at(pod), created) >= JOB_WAITS_AT_LEAST
+}
+
+fn counted_at(pod: &WatchedPod) -> Timestamp {
     let evidence = pod.evidence();
     let conditions = StampKind::ALL.map(|kind| evidence.pod.status.condition(kind.condition(), "True"));
     let stamped = conditions.into_iter().flatten().find_map(|stamp| stamp.last_transition_time);
     let counted = stamped.or(evidence.deletion_time().filter(|_| evidence.is_abandoned));
-    elapsed(counted.unwrap_or_else(|| evidence.finish_time()), evidence.now) < JOB_MOVES_ON_AFTER
+    counted.unwrap_or_else(|| evidence.finish_time())
 }
 
 /// The entry that pays for a free retry. `attempt` is the pod's, as it was decided on `history`.

@@ -109,3 +109,22 @@ async fn a_mark_that_cannot_be_read_gets_a_warning() {
     let response = rig.post("/mutate/job", review(&marked).to_string()).await;
     assert!(response["warnings"][0].as_str().unwrap().contains("retryd/rerun"), "{response}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_was_missed_is_made_up_for_only_until_the_job_has_replaced_the_pod() {
+    for (is_replaced, wanted) in [(false, 0), (true, 3)] {
+        let rig = Rig::with_job(json!({"backoffLimit": 3})).await;
+        let mut failed = of_job(None, exited("a", "h1", 1));
+        failed["metadata"]["annotations"]["retryd/rerun"] = json!("never");
+        failed["status"]["containerStatuses"][0]["state"]["terminated"]["finishedAt"] =
+            json!(rig.fixture.service.now());
+        rig.fixture.clock.advance(Duration::from_secs(10));
+        if is_replaced {
+            let created = json!({"metadata": {"creationTimestamp": rig.fixture.service.now()}});
+            rig.api.put("pods", merged(tracked("b"), created));
+        }
+        rig.api.put("pods", failed);
+        rig.attempts("job", 1).await;
+        assert_eq!(rig.backoff_limit(), wanted);
+    }
+}
