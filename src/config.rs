@@ -80,6 +80,9 @@ pub struct Config {
     /// Delete a pod that retryd's own exclusion has left unschedulable, unless its engine would count that as a failure
     #[arg(long, help_heading = "Cluster", requires = "watch")]
     pub delete_stranded_pods: bool,
+    /// Have the kubelet end a pod that hangs, where its policy has remedies.end_hangs and its engine would retry it
+    #[arg(long, help_heading = "Cluster", requires = "watch")]
+    pub end_hung_pods: bool,
     /// Set the condition RetrydQuarantined on up to this many quarantined Nodes, for a tool that repairs them
     #[arg(long, help_heading = "Cluster", requires = "watch", default_value_t = 0, value_name = "N")]
     pub max_node_conditions: usize,
@@ -101,6 +104,9 @@ pub struct Config {
     /// Mark a pod Failed, with its verdict, once it is stuck past its grace period and its engine obeys stamps
     #[arg(long, help_heading = "Cluster", requires = "stamp_verdicts")]
     pub end_stuck_pods: bool,
+    /// Refuse a Job's or Argo's retry until it is due, if an outage or a written backoff or throttle delays it
+    #[arg(long, help_heading = "Cluster", requires_all = ["watch", "webhook_listen"])]
+    pub hold_retries: bool,
     /// The ConfigMap of Argo's workflow controller, which stamps need for Argo
     #[arg(
         long,

@@ -18,6 +18,10 @@ impl<T: Send + Sync + 'static> Live<T> {
         Arc::clone(&lock(&self.0))
     }
 
+    pub fn set(&self, value: T) {
+        *lock(&self.0) = Arc::new(value);
+    }
+
     /// Fails if the files are bad now. `what` names them in logs and metrics.
     pub fn follow(
         what: &'static str,

@@ -1,5 +1,6 @@
 //! One training job that restarts from its checkpoints, among hosts whose GPUs go bad. Times are minutes.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -14,9 +15,10 @@ use retryd::internals::domain::report::AttemptReport;
 use retryd::internals::domain::throttle::Bucket;
 use serde_json::json;
 
-use crate::REPORTING_SEEDS;
 use crate::real::{numbers, time};
 
+/// More than for the other scenarios, since a run has only a few failures.
+const SEEDS: RangeInclusive<u64> = 101..=300;
 const WORK: u64 = 24 * 60;
 const CHECKPOINT_EVERY: u64 = 30;
 const START_UP: u64 = 5;
@@ -60,8 +62,7 @@ struct Job {
 }
 
 pub fn print_table() {
-    println!("| Trouble | Gang | Hosts | Strategy | GPU-hours lost | Restarts stranded | Healthy hosts blamed |");
-    println!("|---|--:|--:|---|--:|--:|--:|");
+    println!("Trouble,Gang,Hosts,Strategy,GPU-hours lost,Restarts stranded,Healthy hosts blamed");
     let troubles = [
         ("failing GPU", Trouble::FailingGpu),
         ("silent bad host", Trouble::SilentHost),
@@ -72,12 +73,10 @@ pub fn print_table() {
     for (title, trouble) in troubles {
         for (size, hosts) in [(8, 10), (8, 20), (64, 80), (64, 160)] {
             for (name, strategy) in strategies {
-                let runs: Vec<_> = REPORTING_SEEDS.map(|seed| simulate(trouble, size, hosts, strategy, seed)).collect();
+                let runs: Vec<_> = SEEDS.map(|seed| simulate(trouble, size, hosts, strategy, seed)).collect();
                 let mean = |figure: fn(&Outcome) -> f64| runs.iter().map(figure).sum::<f64>() / runs.len() as f64;
-                let head =
-                    if strategy == Strategy::Plain { format!("{title} | {size} | {hosts}") } else { " | |".into() };
                 let (lost, stranded) = (mean(|run| run.gpu_hours_lost), mean(|run| run.stranded));
-                println!("| {head} | {name} | {lost:.0} | {stranded:.1} | {:.1} |", mean(|run| run.healthy_blamed));
+                println!("{title},{size},{hosts},{name},{lost:.0},{stranded:.1},{:.1}", mean(|run| run.healthy_blamed));
             }
         }
     }
@@ -92,7 +91,7 @@ fn simulate(trouble: Trouble, size: usize, hosts: usize, strategy: Strategy, see
     let mut done = 0;
     let mut now = 0;
     for attempt in 0.. {
-        let (mut excluded, avoided) = job.steering(strategy);
+        let [mut excluded, avoided, doubted] = job.steering(strategy);
         blamed.extend(excluded.iter().chain(&avoided).filter(|host| Some(**host) != bad_host).copied());
         if hosts - excluded.len() < size {
             // It waits until a person lifts the exclusions. That time is not counted as lost.
@@ -102,7 +101,7 @@ fn simulate(trouble: Trouble, size: usize, hosts: usize, strategy: Strategy, see
         }
         let mut chosen: Vec<_> = (0..hosts).filter(|host| !excluded.contains(host)).collect();
         luck.shuffle(&mut chosen);
-        chosen.sort_by_key(|host| avoided.contains(host));
+        chosen.sort_by_key(|host| avoided.contains(host) || doubted.contains(host));
         chosen.truncate(size);
 
         if trouble != Trouble::Bug {
@@ -146,11 +145,11 @@ impl Job {
         Self { size, inventory, policy: Arc::default(), history: History::default(), failed_hosts: Vec::new() }
     }
 
-    /// The hosts that the next attempt excludes, and those that it avoids.
-    fn steering(&self, strategy: Strategy) -> (Vec<usize>, Vec<usize>) {
+    /// The hosts that the next attempt excludes, those that it avoids, and those that it only doubts.
+    fn steering(&self, strategy: Strategy) -> [Vec<usize>; 3] {
         match strategy {
             Strategy::Plain => Default::default(),
-            Strategy::ExcludeAll => (self.failed_hosts.clone(), Vec::new()),
+            Strategy::ExcludeAll => [self.failed_hosts.clone(), Vec::new(), Vec::new()],
             Strategy::Retryd => {
                 let context = Context {
                     inventory: Some(&self.inventory),
@@ -158,7 +157,7 @@ impl Job {
                     ..Context::new(&self.policy, &self.history)
                 };
                 let steering = steer(Some(&Pod::default()), context);
-                (numbers(&steering.excluded_hosts), numbers(&steering.avoided_hosts))
+                [steering.excluded_hosts, steering.avoided_hosts, steering.doubted_hosts].map(|hosts| numbers(&hosts))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::world::{Ending, Placement, Step, Strategy, World};
+use crate::world::{End, Ending, Placement, Step, Strategy, World};
 
 const RETRIES: usize = 3;
 
@@ -67,7 +67,8 @@ impl Strategy for Model {
         }
     }
 
-    fn ended(&mut self, step: &Step, host: Option<usize>, ending: Ending, _: u64, world: &World) -> Option<u64> {
+    fn ended(&mut self, step: &Step, end: &End, world: &World) -> Option<u64> {
+        let End { host, ending, .. } = *end;
         if ending == Ending::Success {
             host.filter(|_| self.peer == Peer::Spark)
                 .into_iter()

@@ -14,7 +14,7 @@ const MEASURES: [Measure; 3] = [
 ];
 
 pub fn svg(results: &[(Scenario, Vec<Cell>)]) -> String {
-    let (row_height, column_width, left) = (STRATEGIES.len() * 13 + 16, 230, 250);
+    let (row_height, column_width, left) = (STRATEGIES.len() * 13 + 16, 230, 330);
     let (width, height) = (left + MEASURES.len() * column_width, 30 + results.len() * row_height);
     html! {
         svg xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (width) " " (height) } font-family="sans-serif" font-size="11" {

@@ -7,10 +7,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use retryd::internals::domain::NodeKey;
 use retryd::internals::domain::decide::decide;
-use retryd::internals::domain::fleet::{Enforcement, Ledger, Thresholds, Window, accuse};
+use retryd::internals::domain::fleet::{Enforcement, Ledger, Sample, Spread, Terms, Thresholds, Window, accuse};
 use retryd::internals::domain::history::History;
+use retryd::internals::domain::hold::release_time;
 use retryd::internals::domain::kube::{Host, Pod, View};
 use retryd::internals::domain::observe::{Evidence, Outcome};
+use retryd::internals::domain::outage::Incidents;
 use retryd::internals::domain::place::{Claim, Contents, Context, Inventory, Room, steer};
 use retryd::internals::domain::policy::Policy;
 use retryd::internals::domain::report::AttemptReport;
@@ -18,7 +20,7 @@ use retryd::internals::domain::throttle::{Bucket, Throttle};
 use retryd::internals::domain::time::after;
 use serde_json::json;
 
-use crate::world::{Ending, Placement, Step, Strategy, World};
+use crate::world::{End, Ending, Placement, Step, Strategy, World};
 
 #[derive(Default)]
 pub struct Retryd {
@@ -30,7 +32,11 @@ pub struct Retryd {
     inventory: (Vec<usize>, Inventory),
     window: Window,
     ledger: Ledger,
+    spread: Spread,
+    incidents: Arc<Incidents>,
     has_news: bool,
+    /// Held retries go once their outage is over, and do not wait for their verdict's time.
+    releases_early: bool,
 }
 
 pub fn time(seconds: u64) -> Timestamp {
@@ -78,6 +84,10 @@ impl Retryd {
         Self { thresholds, policy, ..Self::default() }
     }
 
+    pub fn releasing_early(self) -> Self {
+        Self { releases_early: true, ..self }
+    }
+
     fn follow(&mut self, world: &World) {
         if !world.hosts().eq(self.inventory.0.iter().copied()) {
             let ready = json!({"allocatable": {"pods": "4"}, "conditions": [{"type": "Ready", "status": "True"}]});
@@ -114,7 +124,8 @@ impl Strategy for Retryd {
         Placement { excluded: numbers(&steering.excluded_hosts), avoided: numbers(&steering.avoided_hosts), patience }
     }
 
-    fn ended(&mut self, step: &Step, host: Option<usize>, ending: Ending, started: u64, world: &World) -> Option<u64> {
+    fn ended(&mut self, step: &Step, end: &End, world: &World) -> Option<u64> {
+        let End { host, ending, started, .. } = *end;
         let (exit_code, reason) = match ending {
             Ending::Success => (Some(0), ""),
             Ending::Error => (Some(1), "Error"),
@@ -122,8 +133,14 @@ impl Strategy for Retryd {
             Ending::Unscheduled => (None, "Unschedulable"),
         };
         let host = host.map(|host| host.to_string()).unwrap_or_default();
-        let outcome =
-            Outcome { host, exit_code, reason: reason.into(), start_time: Some(time(started)), ..Outcome::default() };
+        let outcome = Outcome {
+            host,
+            exit_code,
+            reason: reason.into(),
+            message: end.message.clone(),
+            start_time: Some(time(started)),
+            ..Outcome::default()
+        };
         let now = time(world.now);
         let evidence = if ending == Ending::Unscheduled {
             Evidence::of_pod(stranded_pod(), now)
@@ -136,6 +153,7 @@ impl Strategy for Retryd {
             workload: step.workload.to_string(),
             evidence,
             policy: Arc::clone(&self.policy),
+            incidents: Some(Arc::clone(&self.incidents)),
             ..AttemptReport::default()
         };
         let mut history = self.histories.remove(&step.id).unwrap_or_default();
@@ -144,11 +162,24 @@ impl Strategy for Retryd {
         *bucket = decision.bucket;
         let attempt = decision.attempt;
         self.window.add_attempt(&key(step), &attempt);
+        if let Some(sample) = Sample::of(&key(step), &attempt) {
+            self.spread.add(attempt.host_name(), &sample);
+        }
         self.has_news = true;
         let wait = attempt.answer.failure.as_ref()?.retry_after?;
         history.add(attempt);
         self.histories.insert(step.id, history);
         Some(wait.as_secs_f64().ceil() as u64)
+    }
+
+    fn is_released(&self, step: &Step, world: &World) -> bool {
+        let last = self.histories.get(&step.id).and_then(|history| history.attempts().next_back());
+        let release = last.and_then(|last| release_time(&key(step), last, &self.incidents.outages));
+        self.releases_early && release.is_some_and(|release| release <= time(world.now))
+    }
+
+    fn outages_declared(&self) -> usize {
+        self.incidents.outages.iter().count()
     }
 
     fn newly_blamed(&mut self, world: &World) -> Vec<usize> {
@@ -159,8 +190,12 @@ impl Strategy for Retryd {
         self.window.expire(now);
         self.ledger.tidy(inventory, now);
         for accusation in accuse(&self.window, &self.ledger, self.thresholds, now) {
-            self.ledger.convict(accusation, inventory, self.window.host_count(), now);
+            self.ledger.convict(accusation, Terms::default(), inventory, self.window.host_count(), now);
         }
+        let incidents = Arc::make_mut(&mut self.incidents);
+        incidents.quarantines = self.ledger.quarantines(Enforcement::Enforce);
+        self.spread.expire(now);
+        self.spread.review(Arc::make_mut(&mut incidents.outages), self.window.host_count(), now);
         self.ledger
             .marks(inventory, now)
             .filter(|(_, mark)| mark.since == now)

@@ -11,6 +11,7 @@ pub enum Scenario {
     FlakyHost,
     BrokenWorkload,
     SharedOutage,
+    SilentOutage,
     SpotChurn,
     ThreeHosts,
     FullCluster,
@@ -19,11 +20,12 @@ pub enum Scenario {
 }
 
 impl Scenario {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::BlackHole,
         Self::FlakyHost,
         Self::BrokenWorkload,
         Self::SharedOutage,
+        Self::SilentOutage,
         Self::SpotChurn,
         Self::ThreeHosts,
         Self::FullCluster,
@@ -37,6 +39,7 @@ impl Scenario {
             Self::FlakyHost => "host fails half",
             Self::BrokenWorkload => "broken workload",
             Self::SharedOutage => "shared outage",
+            Self::SilentOutage => "outage without messages",
             Self::SpotChurn => "spot churn",
             Self::ThreeHosts => "3 hosts",
             Self::FullCluster => "full cluster",
@@ -79,8 +82,16 @@ impl Scenario {
             Self::BlackHole | Self::ThreeHosts if host == 0 => 1.0,
             Self::FlakyHost if host == 0 => 0.5,
             Self::BrokenWorkload if workload == 0 && now < ONSET + 3600 => 1.0,
-            Self::SharedOutage if now < ONSET + 600 => 1.0,
+            Self::SharedOutage | Self::SilentOutage if now < ONSET + 600 => 1.0,
             _ => 0.0,
+        }
+    }
+
+    /// What such a crash says.
+    pub fn message_of_a_crash(self, step: usize) -> String {
+        match self {
+            Self::SharedOutage => format!("request {step} to db-{}.prod failed: connection refused", step % 3),
+            _ => String::new(),
         }
     }
 

@@ -7,6 +7,8 @@ use fastrand::Rng;
 use crate::scenario::{Scenario, WORKLOADS};
 const MEAN_RUN: f64 = 300.0;
 const REPLACED_AFTER: u64 = 120;
+/// As a Job does whose pod is refused.
+const ASKS_EVERY: u64 = 60;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -20,6 +22,14 @@ pub struct Failure {
     pub host: Option<usize>,
     pub ending: Ending,
     pub time: u64,
+}
+
+/// How an attempt has just ended.
+pub struct End {
+    pub host: Option<usize>,
+    pub ending: Ending,
+    pub started: u64,
+    pub message: String,
 }
 
 pub struct Step {
@@ -41,8 +51,15 @@ pub struct Placement {
 pub trait Strategy {
     fn place(&mut self, step: &Step, world: &World) -> Placement;
     /// The wait before a retry; `None` if the step is over. The step does not list this ending yet.
-    fn ended(&mut self, step: &Step, host: Option<usize>, ending: Ending, started: u64, world: &World) -> Option<u64>;
+    fn ended(&mut self, step: &Step, end: &End, world: &World) -> Option<u64>;
     fn newly_blamed(&mut self, world: &World) -> Vec<usize>;
+    /// Whether a retry that waits may go already.
+    fn is_released(&self, _step: &Step, _world: &World) -> bool {
+        false
+    }
+    fn outages_declared(&self) -> usize {
+        0
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,6 +71,7 @@ pub struct Outcome {
     /// From arrival to success, over the steps that succeeded.
     pub mean_seconds: f64,
     pub healthy_blamed: usize,
+    pub outages: usize,
     /// The bad host's crashes before it was first blamed.
     pub caught_after: Option<usize>,
 }
@@ -63,6 +81,7 @@ struct Running {
     started: u64,
     ends: u64,
     ending: Ending,
+    message: String,
 }
 
 pub struct World {
@@ -109,9 +128,11 @@ pub fn simulate(scenario: Scenario, strategy: &mut dyn Strategy, seed: u64) -> O
                 false => world.outcome.healthy_blamed += 1,
             }
         }
+        world.release(strategy);
         world.schedule(strategy);
     }
-    Outcome { mean_seconds: world.seconds.iter().sum::<u64>() as f64 / world.seconds.len() as f64, ..world.outcome }
+    let mean_seconds = world.seconds.iter().sum::<u64>() as f64 / world.seconds.len() as f64;
+    Outcome { mean_seconds, outages: strategy.outages_declared(), ..world.outcome }
 }
 
 impl World {
@@ -167,19 +188,36 @@ impl World {
             self.bad_crashes += usize::from(
                 self.scenario.is_bad(id) && pod.ending == Ending::Error && pod.started >= crate::scenario::ONSET,
             );
-            self.end(strategy, pod.step, Some(id), pod.ending, pod.started);
+            self.end(
+                strategy,
+                pod.step,
+                End { host: Some(id), ending: pod.ending, started: pod.started, message: pod.message },
+            );
         }
     }
 
-    fn end(&mut self, strategy: &mut dyn Strategy, mut step: Step, host: Option<usize>, ending: Ending, started: u64) {
+    fn end(&mut self, strategy: &mut dyn Strategy, mut step: Step, end: End) {
+        let End { host, ending, .. } = end;
         self.outcome.attempts += 1;
         self.outcome.wasted += usize::from(ending != Ending::Success);
-        match strategy.ended(&step, host, ending, started, self) {
+        match strategy.ended(&step, &end, self) {
             None if ending == Ending::Success => self.seconds.push(self.now - step.arrived),
             None => self.outcome.lost += 1,
             Some(wait) => {
                 step.failures.push(Failure { host, ending, time: self.now });
                 self.due.entry(self.now + wait.max(1)).or_default().push(step);
+            }
+        }
+    }
+
+    fn release(&mut self, strategy: &dyn Strategy) {
+        if !self.now.is_multiple_of(ASKS_EVERY) {
+            return;
+        }
+        for (time, steps) in std::mem::take(&mut self.due) {
+            for step in steps {
+                let time = if strategy.is_released(&step, self) { self.now } else { time };
+                self.due.entry(time).or_default().push(step);
             }
         }
     }
@@ -208,22 +246,33 @@ impl World {
                 .map(|(id, _)| *id)
             {
                 Some(id) => self.start(step, id),
-                None if has_room && placement.patience.is_some_and(|patience| self.now - since >= patience) => {
-                    self.end(strategy, step, None, Ending::Unscheduled, self.now)
-                }
+                None if has_room && placement.patience.is_some_and(|patience| self.now - since >= patience) => self
+                    .end(
+                        strategy,
+                        step,
+                        End { host: None, ending: Ending::Unscheduled, started: self.now, message: String::new() },
+                    ),
                 None => self.pending.push_back((step, placement, since)),
             }
         }
     }
 
     fn start(&mut self, step: Step, id: usize) {
-        let (lasts, ending) = if self.luck.f64() < self.scenario.chance_of_crash(id, step.workload, self.now) {
+        let crashes = self.luck.f64() < self.scenario.chance_of_crash(id, step.workload, self.now);
+        let message = if crashes { self.scenario.message_of_a_crash(step.id) } else { String::new() };
+        let (lasts, ending) = if crashes {
             (self.luck.u64(10..=30), Ending::Error)
         } else if self.luck.f64() < self.scenario.chance_of_error(step.workload) {
             (self.luck.u64(1..=step.run_time), Ending::Error)
         } else {
             (step.run_time, Ending::Success)
         };
-        self.hosts.entry(id).or_default().push(Running { step, started: self.now, ends: self.now + lasts, ending });
+        self.hosts.entry(id).or_default().push(Running {
+            step,
+            started: self.now,
+            ends: self.now + lasts,
+            ending,
+            message,
+        });
     }
 }

@@ -9,6 +9,7 @@ mod hosts;
 mod input;
 mod lint;
 mod lookup;
+mod outages;
 mod output;
 mod policy;
 mod replay;
@@ -98,6 +99,15 @@ enum Command {
     /// Clear a host's mark
     #[command(after_help = "Example:\n  retryd release gpu-7")]
     Release(hosts::Release),
+    /// List the outages that are planned, open or recent
+    #[command(after_help = "Example:\n  retryd outages --cluster prod")]
+    Outages(outages::Outages),
+    /// Make plain failures the system's for a while, and hold their retries
+    #[command(after_help = "Example:\n  retryd declare-outage db-upgrade --from 03:00 --for 30m --namespace ml,etl")]
+    DeclareOutage(outages::DeclareOutage),
+    /// End an outage, and release its retries
+    #[command(after_help = "Example:\n  retryd end-outage db-upgrade")]
+    EndOutage(outages::EndOutage),
     /// Sum up what failed and what it cost
     #[command(after_help = "Example:\n  retryd report --since 48h --compare")]
     Report(report::Report),
@@ -146,6 +156,9 @@ impl Command {
             Self::Hosts(command) => block_on(command.run(output)),
             Self::Quarantine(command) => block_on(command.run(output)),
             Self::Release(command) => block_on(command.run(output)),
+            Self::Outages(command) => block_on(command.run(output)),
+            Self::DeclareOutage(command) => block_on(command.run(output)),
+            Self::EndOutage(command) => block_on(command.run(output)),
             Self::Report(command) => block_on(command.run(output)),
             Self::Inventory(command) => block_on(command.run(output)),
             Self::Health(command) => block_on(command.run(output)),

@@ -1,5 +1,6 @@
 //! `retryd policy`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -8,10 +9,11 @@ use super::client::block_on;
 use super::input::policy_file;
 use super::output::{Output, Passed, row};
 use crate::domain::policy::schema;
+use crate::domain::text::listing;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Policy {
-    /// Read a policy file as the server would, and list its policies and warnings
+    /// Read a policy file as the server would, and list its policies, its warnings, and what an engine cannot obey
     #[command(after_help = "Example:\n  retryd policy check policies.yaml --strict")]
     Check {
         /// The policy file, in YAML or JSON
@@ -42,7 +44,7 @@ impl Policy {
         if output.is_json() {
             let entries = policies.map(|(policy, engine, limits)| {
                 let rules: Vec<_> = policy.rules.iter().map(|rule| &rule.name).collect();
-                json!({"name": policy.name, "engine": engine, "user_limit": limits.user, "system_limit": limits.system, "mode": policy.placement.mode, "rules": rules})
+                json!({"name": policy.name, "engine": engine, "user_limit": limits.user, "system_limit": limits.system, "mode": policy.placement.mode, "rules": rules, "caveats": BTreeMap::from_iter(policy.caveats())})
             });
             output.json(&json!({"policies": entries.collect::<Vec<_>>(), "warnings": warnings}))?;
         } else {
@@ -60,6 +62,13 @@ impl Policy {
             output.table(
                 [row!["POLICY", "ENGINE", "USER LIMIT", "SYSTEM LIMIT", "PLACEMENT", "RULES"]].into_iter().chain(rows),
             )?;
+            let mut caveats = BTreeMap::<_, Vec<_>>::new();
+            for policy in catalog.policies() {
+                policy.caveats().into_iter().for_each(|caveat| caveats.entry(caveat).or_default().push(&policy.name));
+            }
+            for ((setting, caveat), policies) in caveats {
+                output.line(&format!("note: {setting}, in {}: {caveat}", listing(&policies)))?;
+            }
             warnings.iter().try_for_each(|warning| output.line(&format!("warning: {warning}")))?;
             output.line("The file is valid.")?;
         }

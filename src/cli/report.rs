@@ -133,7 +133,17 @@ impl Report {
             .costliest_workloads
             .iter()
             .map(|costly| cost_row(row![costly.name, or_dash(&costly.namespace)], costly));
-        let tables: [(_, Vec<_>); 7] = [
+        let hangs = report.hangs.iter().map(|hang| {
+            row![
+                hang.node,
+                or_dash(&hang.namespace),
+                hang.pod_name,
+                duration_of(hang.run_time),
+                duration_of(hang.longest_run_time)
+            ]
+        });
+        let tables: [(_, Vec<_>); 8] = [
+            (row!["STEP THAT MAY HANG", "NAMESPACE", "POD", "HAS RUN", "LONGEST PASS"], hangs.collect()),
             (row!["CAUSE", "FAULT", "FAILURES", "TIME LOST"], causes.collect()),
             (row!["HOST", "FAILURES", "TIME LOST"], hosts.collect()),
             (row!["WORKLOAD", "NAMESPACE", "FAILURES", "TIME LOST"], workloads.collect()),

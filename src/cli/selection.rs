@@ -39,11 +39,15 @@ impl Selection {
         Ok(proto::Window { start_time: Some(to_timestamp(start)), end_time: end.map(to_timestamp) })
     }
 
-    /// A token that is limited to one namespace need not name it.
     pub(super) async fn namespace(&self, clients: &mut Clients) -> anyhow::Result<String> {
-        match clients.namespaces(self.namespace.as_deref()).await.as_slice() {
-            [only] => Ok(only.clone()),
-            several => bail!("the token is limited to {}; choose one with --namespace", listing(several)),
-        }
+        only_namespace(clients, self.namespace.as_deref()).await
+    }
+}
+
+/// A token that is limited to one namespace need not name it.
+pub(super) async fn only_namespace(clients: &mut Clients, given: Option<&str>) -> anyhow::Result<String> {
+    match clients.namespaces(given).await.as_slice() {
+        [only] => Ok(only.clone()),
+        several => bail!("the token is limited to {}; choose one with --namespace", listing(several)),
     }
 }

@@ -135,6 +135,12 @@ impl ApiServer {
         Ok(())
     }
 
+    pub(super) async fn patch_pod(&self, pod: &Meta, patch: &Value) -> kube::Result<()> {
+        self.send(PODS.within(&pod.namespace).patch(&pod.name, &PatchParams::default(), &Patch::Strategic(patch)))
+            .await?;
+        Ok(())
+    }
+
     pub(super) async fn get<T: DeserializeOwned>(&self, kind: Kind, namespace: &str, name: &str) -> kube::Result<T> {
         parse(&self.send(kind.within(namespace).get(name, &GetParams::default())).await?)
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::cache::{Cache, CachedPod, Presence, Recognition};
+use super::settings::Settings;
 use crate::domain::gang::{Patience, split_into_attempts};
+use crate::domain::hold;
 use crate::domain::key::Id;
 use crate::domain::kube::Pod;
 use crate::domain::observe::Evidence;
@@ -16,11 +18,12 @@ use crate::sync::lock;
 pub(super) struct Observer {
     cache: Arc<Cache>,
     service: Arc<Service>,
+    settings: Settings,
 }
 
 impl Observer {
-    pub(super) fn new(cache: Arc<Cache>, service: Arc<Service>) -> Self {
-        Self { cache, service }
+    pub(super) fn new(cache: Arc<Cache>, service: Arc<Service>, settings: Settings) -> Self {
+        Self { cache, service, settings }
     }
 
     /// `None` for a pod that is not recognised.
@@ -33,6 +36,10 @@ impl Observer {
         let cluster = key.cluster.clone();
         let mut watched = WatchedPod::new(identity, key, self.evidence_of(pod, is_gone), policy, owner, past);
         watched.observed.note_the_other_hosts(|pod| self.service.has_no_other_host_for(&cluster, pod));
+        let can_be_held = self.settings.holds(&watched.observed.report.policy)
+            && hold::can_be_held(&watched.evidence().pod, &watched.identity, &watched.owner);
+        watched.observed.report.can_be_held = can_be_held;
+        watched.observed.report.incidents = self.service.incidents(&cluster);
         Some(watched)
     }
 
@@ -58,7 +65,9 @@ impl Observer {
         let first = &members.first()?.pod.metadata;
         let Recognition { identity, key, marked, .. } = self.cache.recognise(first)?;
         let policy = self.service.policies.get().for_pod(&key.namespace, marked.as_ref().unwrap_or(first));
-        Some(block_in_place(|| watch::observe_gang(&identity, key, members, policy, patience)))
+        let mut observed = block_in_place(|| watch::observe_gang(&identity, key, members, policy, patience));
+        observed.report.incidents = self.service.incidents(&self.settings.cluster);
+        Some(observed)
     }
 
     fn evidence_of(&self, pod: Pod, is_gone: bool) -> Evidence {

@@ -12,6 +12,8 @@ pub struct Settings {
     /// For pods whose policy sets none.
     pub webhook_mode: WebhookMode,
     pub deletes_stranded_pods: bool,
+    pub ends_hung_pods: bool,
+    pub holds_retries: bool,
     pub stamping: Stamping,
     /// The ConfigMap of Argo's controller.
     pub argo_config: ObjectName,
@@ -22,6 +24,10 @@ pub struct Settings {
 impl Settings {
     pub(super) fn enforces(&self, policy: &Policy) -> bool {
         policy.webhook_mode.unwrap_or(self.webhook_mode) == WebhookMode::Enforce
+    }
+
+    pub(super) fn holds(&self, policy: &Policy) -> bool {
+        self.holds_retries && self.enforces(policy)
     }
 
     /// Whether such a pod, if it were stranded, would be replaced free of charge.

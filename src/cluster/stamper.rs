@@ -11,7 +11,7 @@ use super::records::Records;
 use super::settings::Settings;
 use crate::domain::Delivery;
 use crate::domain::engines::account::{Account, Entry};
-use crate::domain::engines::argo;
+use crate::domain::engines::{PodTag, argo};
 use crate::domain::report::ObservedReport;
 use crate::domain::stamp::{Channel, Stamp, StampKind};
 use crate::domain::stamping::{self, channel};
@@ -34,6 +34,8 @@ pub(super) struct Stamper {
 pub(super) struct Verdict {
     pub stamp: Stamp,
     refund: Entry,
+    /// The step's earlier failures that have turned out to be an outage's.
+    earlier_refunds: Vec<(PodTag, u32)>,
 }
 
 impl Stamper {
@@ -46,30 +48,39 @@ impl Stamper {
         observed.report.delivery = if stamping::obeys(pod) { Delivery::Stamped } else { Delivery::Advice };
         let history = self.records.history(&observed.report.key.node_id()).await;
         let attempt = self.service.decide_on(&observed, &history);
-        Some(Verdict { stamp: Stamp::of_answer(&attempt.answer)?, refund: stamping::refund(pod, &attempt, &history) })
+        Some(Verdict {
+            stamp: Stamp::of_answer(&attempt.answer)?,
+            refund: stamping::refund(pod, &attempt, &history),
+            earlier_refunds: stamping::earlier_refunds(&attempt, &history),
+        })
     }
 
-    /// While a gang's evidence is still coming in, only a verdict in its favour is safe to act on. `earlier` are its
-    /// attempts that are not recorded yet, without which a gang that fails fast would never spend its budget.
+    /// While a gang's evidence is still coming in, only a verdict in its favour is safe to act on. `others` are its
+    /// other attempts that are not recorded yet, without which a gang that fails fast would never spend its budget.
     pub(super) async fn decide_for_a_gang(
         &self,
         mut observed: ObservedReport,
-        earlier: Vec<ObservedReport>,
+        others: Vec<ObservedReport>,
     ) -> Option<Stamp> {
         if !stamping::may_be_stamped(&observed) {
             return None;
         }
         observed.report.delivery = Delivery::Stamped;
-        let ended = earlier.into_iter().filter(|attempt| state_of_gang(attempt) == GangState::Ended);
+        let ended = others.into_iter().filter(|attempt| state_of_gang(attempt) == GangState::Ended);
         let ended: Vec<_> = ended.map(|attempt| Unrecorded::Attempt(attempt.into())).collect();
         let history = overlay(self.records.history(&observed.report.key.node_id()).await, &ended);
         Stamp::of_answer(&self.service.decide_on(&observed, &history).answer)
             .filter(|stamp| stamp.kind == StampKind::FreeRetry)
     }
 
-    /// Pays for the verdict if it is a free retry. Returns the stamp that then holds.
+    /// Pays for the verdict if it is a free retry, and for earlier failures that are owed. Returns the stamp that then holds.
     pub(super) async fn pay(&self, pod: &mut WatchedPod, verdict: Verdict) -> Result<Option<Stamp>, NotWritten> {
-        let entries = stamping::entries_for_its_workflow(pod, verdict.stamp.kind);
+        let arrears = stamping::arrears_of_its_job(pod, &verdict.earlier_refunds);
+        if !arrears.is_empty() {
+            self.enter(pod, arrears).await?;
+        }
+        let mut entries = stamping::arrears_of_its_workflow(pod, &verdict.earlier_refunds);
+        entries.extend(stamping::entries_for_its_workflow(pod, verdict.stamp.kind));
         if !entries.is_empty() {
             self.enter_for_a_step(pod, entries).await?;
         }
@@ -78,7 +89,7 @@ impl Stamper {
         if verdict.stamp.kind != StampKind::FreeRetry || !is_owed(pod) {
             return Ok(Some(verdict.stamp));
         }
-        self.enter(pod, verdict.refund).await?;
+        self.enter(pod, vec![verdict.refund]).await?;
         if pod.is_refunded() {
             return Ok(Some(verdict.stamp));
         }
@@ -155,7 +166,7 @@ impl Stamper {
             StampKind::Retry => Entry::Revoke(pod.tag()),
             StampKind::GiveUp => Entry::Stop,
         };
-        self.enter(pod, entry).await?;
+        self.enter(pod, vec![entry]).await?;
         if let Some(job) = pod.owner.job().filter(|job| entry == Entry::Stop && Account::of(job).is_stopped()) {
             let message =
                 format!("retryd set backoffLimit to 0 after pod {}. {}", pod.metadata().name, stamp.explanation);
@@ -168,7 +179,7 @@ impl Stamper {
     async fn revoke(&self, pod: &mut WatchedPod, of_a_job: Entry) -> Result<(), NotWritten> {
         match stamping::argo_step(pod).map(|step| step.tag()) {
             Some(attempt) => self.enter_for_a_step(pod, vec![argo::account::Entry::Revoke(attempt)]).await,
-            None => self.enter(pod, of_a_job).await,
+            None => self.enter(pod, vec![of_a_job]).await,
         }
     }
 
@@ -185,8 +196,8 @@ impl Stamper {
         Ok(())
     }
 
-    async fn enter(&self, pod: &mut WatchedPod, entry: Entry) -> Result<(), NotWritten> {
-        let job = self.jobs.enter(pod.owner.job().ok_or(NotWritten)?, [entry]).await?;
+    async fn enter(&self, pod: &mut WatchedPod, entries: Vec<Entry>) -> Result<(), NotWritten> {
+        let job = self.jobs.enter(pod.owner.job().ok_or(NotWritten)?, entries).await?;
         pod.observed.report.is_refunded = Account::of(&job).has(pod.tag()).then_some(true);
         pod.owner = Owner::Job(job);
         Ok(())

@@ -42,7 +42,7 @@ impl Watcher {
         let (flushes, flushers) = queue();
         let (events, event_writer) = Events::new(api.clone(), service.clone());
         let cache = Arc::new(Cache::new(service.clone(), settings.cluster.clone(), looks));
-        let observer = Observer::new(cache.clone(), service.clone());
+        let observer = Observer::new(cache.clone(), service.clone(), settings.clone());
         let records = Arc::new(Records::new(flushes, cache.clone(), events.clone(), service.clone()));
         let publisher = Arc::new(Publisher::new(cache.clone(), service.clone(), settings.cluster.clone()));
         let stamper = Arc::new(Stamper {

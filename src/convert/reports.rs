@@ -2,6 +2,7 @@
 
 use super::{to_duration, to_timestamp};
 use crate::domain::fleet::{Cost, MemoryAdvice, MessageGroup, Offender, Share, Totals};
+use crate::domain::hang::Hang;
 use crate::domain::{Cause, Fault, Word};
 use crate::proto;
 use crate::service::Summary;
@@ -16,6 +17,7 @@ pub fn report(summary: Summary, messages: Vec<MessageGroup>) -> proto::Report {
         costliest_namespaces,
         memory_advice,
         churn,
+        hangs,
     } = summary;
     let mut causes: Vec<_> = totals.by_cause.iter().map(cause_total).collect();
     causes.sort_by_key(|total| -total.failures);
@@ -56,6 +58,7 @@ pub fn report(summary: Summary, messages: Vec<MessageGroup>) -> proto::Report {
         changes: Some(changes(&totals)),
         advised_user_retries_saved: totals.advised_saved as i64,
         advised_hopeless_retries_spared: totals.advised_spared as i64,
+        hangs: hangs.into_iter().map(hang).collect(),
         memory_advice: memory_advice.into_iter().map(advice).collect(),
     }
 }
@@ -110,6 +113,19 @@ fn advice(advice: MemoryAdvice) -> proto::MemoryAdvice {
         workflows: advice.workflows as i64,
         killed_at_bytes: signed(advice.killed_at_bytes),
         advised_bytes: signed(advice.advised_bytes),
+    }
+}
+
+fn hang(hang: Hang) -> proto::Hang {
+    proto::Hang {
+        namespace: hang.namespace,
+        workflow: hang.workflow,
+        node: hang.node,
+        workload: hang.workload,
+        pod_name: hang.pod,
+        host: hang.host,
+        run_time: Some(to_duration(hang.overrun.ran)),
+        longest_run_time: Some(to_duration(hang.overrun.longest)),
     }
 }
 

@@ -18,9 +18,11 @@ use crate::domain::invalid::check_length;
 use crate::domain::key::check_name;
 use crate::domain::kube::{Meta, Pod};
 use crate::domain::observe::{Evidence, Outcome};
+use crate::domain::outage::Declaration;
 use crate::domain::policy::{Catalog, Policy};
 use crate::domain::report::AttemptReport;
 use crate::domain::time::{before, elapsed, minutes};
+use crate::domain::workload::Workload;
 use crate::domain::{Cause, Fault, Invalid, NodeKey, Word};
 use crate::files::read_policies;
 use crate::proto::{self, policy::Base};
@@ -131,8 +133,10 @@ pub fn next_pod(
     let (template, pod) = objects::template(request.pod.as_ref(), allowance)?.unzip();
     let pod = pod.unwrap_or_default();
     let read = |sent| Ok::<_, Invalid>((objects::inventory(sent, allowance)?, objects::usage(sent, allowance)?));
+    let policy = policy(request.policy, policies, &key.namespace, &pod.metadata, allowance)?;
     Ok(NextPod {
-        policy: policy(request.policy, policies, &key.namespace, &pod.metadata, allowance)?,
+        fingerprint: policy.remedies.memory.map(|_| Workload::of_new_pod(&request.workload, &key, &pod).fingerprint),
+        policy,
         inventory: request.inventory.as_ref().map(read).transpose()?,
         namespace_of_claims: pod.namespace_of_claims(&key.namespace).map(String::from),
         tried_hosts: request.tried_hosts,
@@ -212,6 +216,17 @@ pub fn replay(
     })?;
     allowance.take(catalog.pattern_bytes() + POLICY_BYTES_PER_BYTE * policy_file.len())?;
     Ok((catalog, within(Scope { cluster, namespace, workload, ..Scope::default() }, window, now)?))
+}
+
+pub fn declaration(request: proto::DeclareOutageRequest, actor: String) -> Result<Declaration, Invalid> {
+    Ok(Declaration {
+        name: request.name,
+        actor,
+        reason: request.reason,
+        namespaces: request.namespaces,
+        start: timestamp("start_time", request.start_time)?,
+        term: super::duration("duration", request.duration)?,
+    })
 }
 
 /// By default the last 24 hours.

@@ -1,5 +1,6 @@
 //! The domain's answers as messages.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::requests::Page;
@@ -11,6 +12,7 @@ use crate::domain::fleet::Strike;
 use crate::domain::history::{Attempt, Balance};
 use crate::domain::kube::additions::PodChange;
 use crate::domain::observe::PodRecord;
+use crate::domain::outage::Outage;
 use crate::domain::place::{Explained, Rewrite};
 use crate::domain::replay::{CAVEATS, Replayed};
 use crate::domain::time::after;
@@ -24,7 +26,11 @@ fn int32(number: u32) -> i32 {
     number.try_into().unwrap_or(i32::MAX)
 }
 
-pub fn verdict(Decision { attempt, replayed, .. }: Decision) -> proto::ShouldRetryResponse {
+/// `release_time` is for a retry whose hold has been cut short.
+pub fn verdict(
+    Decision { attempt, replayed, .. }: Decision,
+    release_time: Option<Timestamp>,
+) -> proto::ShouldRetryResponse {
     let budget = |balance: Balance| proto::Budget {
         failures: int32(balance.failures),
         limit: balance.limit.map(int32),
@@ -42,6 +48,8 @@ pub fn verdict(Decision { attempt, replayed, .. }: Decision) -> proto::ShouldRet
         policy: answer.policy,
         warnings: answer.warnings,
         guilty_hosts: attempt.observation.guilty_hosts(),
+        outage: attempt.observation.outage.clone(),
+        release_time: release_time.map(to_timestamp),
         work_may_have_begun: !attempt.observation.work_had_not_begun,
         ..Default::default()
     };
@@ -65,6 +73,7 @@ pub fn affinity(template: Option<&Value>, rewrite: Rewrite) -> proto::ComputeRet
         json_patch: json!(json_patch::diff(template.unwrap_or(&json!({})), &rewrite.pod)).to_string(),
         excluded_hosts: rewrite.excluded_hosts,
         avoided_hosts: rewrite.avoided_hosts,
+        doubted_hosts: rewrite.doubted_hosts,
         warnings: rewrite.warnings,
         explanation: rewrite.explanation,
         pod_disruption_budget: rewrite.disruption_budget.as_ref().map(to_struct),
@@ -100,6 +109,7 @@ pub fn attempt(attempt: &Attempt) -> proto::Attempt {
         pod_name: observation.pod.name,
         host: observation.pod.host.name,
         workload: observation.workload,
+        outage: observation.outage,
         start_time: observation.start_time.map(to_timestamp),
         finish_time: Some(to_timestamp(observation.finish_time)),
         exit_code: observation.pod.exit_code,
@@ -195,6 +205,20 @@ pub fn host(status: HostStatus) -> proto::Host {
         host.evidence = mark.strikes.into_iter().map(evidence).collect();
     }
     host
+}
+
+pub fn outage(outage: Outage) -> proto::Outage {
+    proto::Outage {
+        summary: outage.summary(),
+        name: outage.name,
+        start_time: Some(to_timestamp(outage.start)),
+        end_time: outage.end.map(to_timestamp),
+        namespaces: outage.namespaces.into_iter().collect(),
+        workloads: outage.workloads.iter().map(|(namespace, name)| format!("{namespace}/{name}")).collect(),
+        declared: outage.symptom.is_none(),
+        actor: outage.actor,
+        ended_by: outage.ended_by,
+    }
 }
 
 pub fn workflow(summary: WorkflowSummary) -> proto::Workflow {

@@ -42,6 +42,12 @@ pub enum Note {
     NoRetryAllowed,
     DeletedOnPurpose,
     SecondOpinion,
+    InAnOutage {
+        name: String,
+        summary: String,
+    },
+    /// So many earlier failures.
+    Refunded(u32),
 }
 
 /// All that went into the verdict on a failure.
@@ -127,6 +133,7 @@ pub fn advice(cause: Cause, fault: Fault, grows_memory: bool) -> &'static str {
         Cause::PodDeleted => "Find out from the audit log who deleted the pod.",
         Cause::Unschedulable => "Add capacity, or loosen the pod's constraints; `retryd why` shows which.",
         Cause::ControlPlane => "Check the API server, its webhooks and the namespace's quota.",
+        Cause::Outage => "Look for what the failing workloads share; `retryd outages` lists them.",
         Cause::Unknown => "Send the pod with its Node and Events for a better answer.",
     }
 }
@@ -142,7 +149,9 @@ fn action(grounds: &Grounds<'_>) -> String {
         return format!("{give_up}: {}.", reason(refusal, &budget));
     }
     if grounds.engine_has_a_limit && grounds.failure.charged == Budget::User {
-        return format!("{retry} if the engine's own limit allows.");
+        let held = grounds.failure.retry_after.filter(|_| grounds.failure.held_at_least.is_some());
+        let held = held.map(|wait| format!(", but no sooner than after {}", show_duration(wait))).unwrap_or_default();
+        return format!("{retry} if the engine's own limit allows{held}.");
     }
     let mut when = match grounds.failure.retry_after {
         None => "after the engine's own back-off".into(),
@@ -199,6 +208,15 @@ fn note(note: &Note) -> String {
         Note::DeletedOnPurpose => "Nothing shows a disruption, so it counts as it would without retryd.".into(),
         Note::SecondOpinion => {
             "That may be one host's or one moment's trouble, so the next attempt is a second opinion.".into()
+        }
+        Note::InAnOutage { name, summary } => format!("It is part of {name}. {summary}."),
+        Note::Refunded(failures) => {
+            let failures = count(
+                *failures,
+                "earlier failure was an outage's, and is",
+                "earlier failures were an outage's, and are",
+            );
+            format!("{failures} now charged to the system budget.")
         }
         Note::CausedByRetryd => "retryd's placement caused this, so it is not charged.".into(),
     }

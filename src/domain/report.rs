@@ -8,21 +8,21 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::engines::{self, EnginesLimit, Identity, Progress};
+use super::engines::{self, EnginesLimit, Progress};
 use super::gang::{self, Patience};
 use super::history::Counts;
 use super::invalid::{check_each, check_length};
-use super::key::{Id, MAX_NAME_BYTES, check_name, digest};
-use super::kube::{Container, Pod};
+use super::key::{Id, check_name, digest};
+use super::kube::Pod;
 use super::observe::{self, Evidence, Finding, Observation, Reading, STUCK, classify, diagnose};
+use super::outage::Incidents;
 use super::policy::Policy;
 use super::stamp::Stamp;
-use super::text::{cut, printable};
+use super::workload::Workload;
 use super::{Delivery, Invalid, NodeKey, PlacementMode, Rerun};
 
 pub const MAX_EVENTS: usize = 5000;
 const RECHECK: Duration = Duration::from_secs(30);
-const WORKLOAD: &str = "retryd/workload";
 
 #[derive(Clone, Debug, Default)]
 pub struct AttemptReport {
@@ -51,6 +51,14 @@ pub struct AttemptReport {
     pub places: Option<u32>,
     /// What its owner's account says of a free retry. It has the last word, since all replicas go by it.
     pub is_refunded: Option<bool>,
+    /// Its engine cannot be paid back for a failure that it has counted.
+    pub charges_are_final: bool,
+    /// The webhook would refuse its retry until that is due.
+    pub can_be_held: bool,
+    /// `None` where the cluster has none.
+    pub incidents: Option<Arc<Incidents>>,
+    /// For a pod that has run for long: the longest that its workload took to pass, if it has done so often enough.
+    pub longest_run: Option<Duration>,
 }
 
 /// A report, and what it says has happened.
@@ -120,7 +128,7 @@ impl AttemptReport {
             return self.observe_gang(received);
         }
         let (reading, overruled) = self.read();
-        let mut observation = Observation::new(&self.evidence, &reading, self.workload());
+        let mut observation = self.observation(&reading);
         if let Some(finish) = self.policy.engine.as_ref().and_then(|engine| engine.finish_time(&self.evidence)) {
             observation.finish_time = self.evidence.corrected(finish);
         }
@@ -142,7 +150,7 @@ impl AttemptReport {
             _ if engine_saw_a_failure => Reading::Failed(diagnose(&self.evidence)),
             reading => reading,
         };
-        let mut observation = Observation::new(&self.evidence, &reading, self.workload());
+        let mut observation = self.observation(&reading);
         gang.add_members(&mut observation, &self.members);
         observation.add_work_of(&self.members);
         let is_settling = gang.has_a_failure && matches!(reading, Reading::Unfinished { .. });
@@ -159,6 +167,11 @@ impl AttemptReport {
         let can_judge = self.delivery == Delivery::Answered && self.policy.bad_marks().next().is_none();
         let usual = if can_judge { Rerun::Always } else { Rerun::IfAllowed };
         self.policy.rerun.or(self.policy.default_rerun).unwrap_or(usual)
+    }
+
+    /// Whether its retry waits for retryd, and so takes a token from the throttle.
+    pub fn is_throttled(&self) -> bool {
+        self.policy.throttle.is_some() && (self.delivery == Delivery::Answered || self.can_be_held)
     }
 
     /// Whether the step's own limit allows at least one retry.
@@ -207,34 +220,21 @@ impl AttemptReport {
         finding.rule == STUCK && (self.policy.states_grace || self.is_stranded_by_retryd())
     }
 
-    /// What kind of step it is: as given, as the pod is tagged, or else the step's template and image.
-    fn workload(&self) -> String {
-        if !self.workload.is_empty() {
-            return self.workload.clone();
-        }
+    fn observation(&self, reading: &Reading) -> Observation {
         // A gang's members may have different images, and any of them may be the culprit.
         let pod = &self.members.iter().max_by_key(|member| &member.pod.metadata.name).unwrap_or(&self.evidence).pod;
-        let text = pod.metadata.tag(WORKLOAD).map(String::from).unwrap_or_else(|| {
-            let containers = &pod.spec.containers;
-            // The list has the container that failed first, so the spec's order decides.
-            let of_engine = containers
-                .iter()
-                .filter(|container| self.evidence.step_containers.iter().any(|name| container.name == name));
-            let is_primary = |container: &&Container| pod.step_container() == Some(&container.name);
-            let step = of_engine
-                .clone()
-                .find(is_primary)
-                .or(of_engine.clone().next_back())
-                .or(containers.iter().find(is_primary));
-            let image = step.or(containers.first()).map_or("", |container| &container.image);
-            let template = Identity::of(pod).map_or_else(|| self.key.node.clone(), |identity| identity.template);
-            format!("{template} {image}").trim().to_owned()
-        });
-        cut(&printable(&text), MAX_NAME_BYTES).into()
+        let Workload { name, fingerprint } =
+            Workload::of(&self.workload, &self.key, pod, &self.evidence.step_containers);
+        Observation { fingerprint, ..Observation::new(&self.evidence, reading, name) }
     }
 }
 
 impl ObservedReport {
+    /// When the attempt ended, by a clock that the server trusts.
+    pub fn ended(&self) -> Timestamp {
+        self.report.backdated_to.unwrap_or(self.received)
+    }
+
     /// Whether its verdict may depend on there being another host to try.
     pub fn may_need_another_host(&self) -> bool {
         let evidence = &self.report.evidence;

@@ -6,11 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::decide::refunded;
 use super::engines::account::{Account, Entry};
-use super::engines::{self, Deletion, Tracking, argo, tekton};
+use super::engines::{self, Deletion, PodTag, Tracking, argo, tekton};
+use super::hang::Overrun;
 use super::history::{Attempt, Budget, History};
 use super::kube::tree::{items, list_mut};
 use super::kube::{Condition, Pod};
+use super::observe::ENDED_AS_HUNG;
 use super::policy::marked_rerun;
 use super::report::ObservedReport;
 use super::stamp::{Channel, Stamp, StampKind};
@@ -109,6 +112,38 @@ pub fn refund(pod: &WatchedPod, attempt: &Attempt, history: &History) -> Entry {
     let others = history.failures().filter(|other| other.is_a_free_retry() && !is_of_the_system_budget(other)).count();
     let most = budget.map_or(usize::MAX, |budget| budget.saturating_mul(indexes) as usize + others);
     Entry::Refund { pod: pod.tag(), most }
+}
+
+/// The pod and the number of each earlier attempt that its owner was charged for, and that was an outage's.
+pub fn earlier_refunds(attempt: &Attempt, history: &History) -> Vec<(PodTag, u32)> {
+    let newly = history.run(attempt.run).filter(|earlier| attempt.answer.refunded.contains(&earlier.first_seq));
+    let all = refunded(history, attempt.run).into_iter().chain(newly.map(AsRef::as_ref));
+    all.map(|earlier| (PodTag::of(&earlier.observation.pod.uid), earlier.number)).collect()
+}
+
+/// What its Job's account lacks of those. The system budget was checked when they were refunded.
+pub fn arrears_of_its_job(pod: &WatchedPod, refunds: &[(PodTag, u32)]) -> Vec<Entry> {
+    let can_be_paid = || channel(pod, StampKind::FreeRetry) == Some(Channel::BackoffLimit);
+    let Some(job) = pod.owner.job().filter(|_| !refunds.is_empty() && can_be_paid()) else { return Vec::new() };
+    let account = Account::of(job);
+    let unpaid = refunds.iter().filter(|(earlier, _)| !account.has(*earlier));
+    unpaid.map(|(earlier, _)| Entry::Refund { pod: *earlier, most: usize::MAX }).collect()
+}
+
+/// The same for its Workflow's account.
+pub fn arrears_of_its_workflow(pod: &WatchedPod, refunds: &[(PodTag, u32)]) -> Vec<argo::account::Entry> {
+    use argo::account::{Account, Entry};
+    let can_be_paid =
+        || matches!(channel(pod, StampKind::FreeRetry), Some(Channel::Strategy { needs_a_refund: true, .. }));
+    let of_argo = argo_step(pod).zip(pod.owner.workflow()).filter(|_| !refunds.is_empty() && can_be_paid());
+    let Some((step, workflow)) = of_argo else { return Vec::new() };
+    let account = Account::of(workflow);
+    let unpaid = refunds.iter().filter(|(_, number)| !account.has(&step.tag_of(*number)));
+    let entries = |(earlier, number): &(PodTag, u32)| {
+        let template = String::from(step.template);
+        [Entry::Adapt(template.clone()), Entry::Refund { template, attempt: step.tag_of(*number), pod: *earlier }]
+    };
+    unpaid.flat_map(entries).collect()
 }
 
 /// For a pod that was paid for, and then succeeded or was removed: the entry that takes that back.
@@ -221,6 +256,33 @@ pub fn is_worth_ending(pod: &WatchedPod, stamp: &Stamp) -> bool {
     let is_the_systems = pod.finding().is_some_and(|finding| finding.fault == Fault::System);
     let is_charged = stamp.kind == StampKind::Retry || channel(pod, stamp.kind).is_none();
     pod.is_deleted() || !(is_the_systems && is_charged)
+}
+
+/// Whether the engine would, by itself, retry this running pod if it were killed now.
+pub fn is_sure_of_a_retry(pod: &WatchedPod) -> bool {
+    match &pod.owner {
+        _ if pod.identity.gang.is_some() => false,
+        Owner::Job(job) => {
+            let per_index = job.spec.backoff_limit_per_index;
+            job.failures() < job.backoff_limit()
+                && per_index.is_none_or(|limit| pod.identity.attempt.is_some_and(|number| number < limit))
+                && !job.may_fail_on_an_exit_code()
+                && !engines::owns_the_retries_of(job, pod.metadata())
+        }
+        Owner::Workflow(workflow, _) => {
+            !workflow.is_ending(pod.evidence().now) && argo_step(pod).is_some_and(|step| step.is_sure_of_a_retry())
+        }
+        Owner::Unknown | Owner::TaskRun(_) | Owner::Deleted => false,
+    }
+}
+
+/// A patch that has the kubelet kill this very pod, and only then call it failed, so that no retry runs beside it.
+pub fn ending_as_hung(pod: &WatchedPod, overrun: Overrun) -> Value {
+    let own_deadline = pod.evidence().pod.spec.active_deadline_seconds.unwrap_or(i64::MAX);
+    json!({
+        "metadata": {"uid": pod.metadata().uid, "annotations": {ENDED_AS_HUNG: overrun.to_string()}},
+        "spec": {"activeDeadlineSeconds": own_deadline.min(overrun.ran.as_secs() as i64).max(1)},
+    })
 }
 
 /// The pod as it will be once a deletion that is being reviewed has been made.

@@ -1,6 +1,7 @@
 //! Builders for unit tests, which show only what matters to a case.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -8,11 +9,12 @@ use serde_json::{Value, json};
 use super::decide::{Decision, decide};
 use super::history::History;
 use super::kube::{Pod, View};
-use super::observe::Evidence;
+use super::observe::{Evidence, Outcome};
 use super::policy::{Catalog, Policy};
 use super::report::AttemptReport;
 use super::settings::Field;
 use super::throttle::Bucket;
+use super::time::before;
 use super::{Delivery, NodeKey};
 
 pub const NOON: Timestamp = Timestamp::constant(1_800_014_400, 0);
@@ -75,4 +77,17 @@ impl Node {
         }
         decision
     }
+}
+
+/// An engine's report of a plain exit 1 after so many seconds, without a pod.
+pub fn crashed(workload: &str, host: &str, message: &str, seconds: u64) -> AttemptReport {
+    let outcome = Outcome {
+        host: host.into(),
+        exit_code: Some(1),
+        message: message.into(),
+        start_time: Some(before(NOON, Duration::from_secs(seconds))),
+        ..Outcome::default()
+    };
+    let evidence = Evidence { outcome, now: NOON, ..Evidence::default() };
+    AttemptReport { evidence, workload: workload.into(), attempt: Some(0), ..report(json!({})) }
 }

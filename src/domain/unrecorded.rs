@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::decide::{Decision, decide};
+use super::decide::{Decision, decide, needs_the_bucket};
 use super::history::History;
 use super::report::ObservedReport;
 use super::throttle::Bucket;
@@ -25,16 +25,16 @@ impl Unrecorded {
         }
     }
 
+    /// Whether storing it changes the throttle's bucket.
+    pub fn takes_a_token(&self, history: &History) -> bool {
+        matches!(self, Self::Attempt(observed) if needs_the_bucket(observed, history) && !is_archived(observed, history))
+    }
+
     /// `None` if it says nothing that the history lacks.
     pub fn add_to(&self, history: &mut History) -> Option<Decision> {
         let decision = match self {
-            Self::Attempt(observed) => {
-                let report = &observed.report;
-                if history.archived_slot(report.evidence.pod_uid(), report.run, report.attempt).is_some() {
-                    return None;
-                }
-                decide(observed, history, Bucket::default())
-            }
+            Self::Attempt(observed) if is_archived(observed, history) => return None,
+            Self::Attempt(observed) => decide(observed, history, Bucket::default()),
             Self::Retry(pod) => {
                 let created = pod.metadata().creation_timestamp.unwrap_or(pod.observed.received);
                 let hidden = hidden_failure(history, &pod.identity, created)?;
@@ -46,6 +46,11 @@ impl Unrecorded {
         }
         Some(decision)
     }
+}
+
+fn is_archived(observed: &ObservedReport, history: &History) -> bool {
+    let report = &observed.report;
+    history.archived_slot(report.evidence.pod_uid(), report.run, report.attempt).is_some()
 }
 
 /// The history as it will be once these are stored.

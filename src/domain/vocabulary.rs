@@ -121,6 +121,7 @@ vocabulary! {
         Unschedulable = 15 "UNSCHEDULABLE",
         ControlPlane = 16 "CONTROL_PLANE",
         Unknown = 17 "UNKNOWN",
+        Outage = 18 "OUTAGE",
     }
 }
 
@@ -136,8 +137,13 @@ impl Cause {
         match self {
             AppError | OutOfMemory | StorageLimit | DeadlineExceeded | BadSpec | ImagePull | Unknown => Fault::User,
             HostRejected | HostPressure | HostShutdown | HostLost | HostFault | Preempted | Drained | PodDeleted
-            | Unschedulable | ControlPlane => Fault::System,
+            | Unschedulable | ControlPlane | Outage => Fault::System,
         }
+    }
+
+    /// Whether it says no more than that the step failed, so that the fleet may know better.
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::AppError | Self::Unknown)
     }
 
     /// Whether the host went away or was emptied under the pod.

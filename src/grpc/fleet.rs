@@ -79,6 +79,35 @@ impl FleetService for Api {
         Ok(Response::new(ReleaseHostResponse { released }))
     }
 
+    async fn list_outages(
+        &self,
+        request: Request<ListOutagesRequest>,
+    ) -> Result<Response<ListOutagesResponse>, Status> {
+        let ListOutagesRequest { cluster, namespace } = open(request)?;
+        let outages = self.service.outages(&cluster, &namespace).await?;
+        Ok(Response::new(ListOutagesResponse { outages: outages.into_iter().map(responses::outage).collect() }))
+    }
+
+    async fn declare_outage(
+        &self,
+        request: Request<DeclareOutageRequest>,
+    ) -> Result<Response<DeclareOutageResponse>, Status> {
+        let actor = grant_of(&request)?.name.clone();
+        let request = open(request)?;
+        let cluster = request.cluster.clone();
+        let outage = self.service.declare_outage(&cluster, requests::declaration(request, actor)?).await?;
+        tracing::info!(cluster, outage = outage.name, actor = outage.actor, "an operator declared an outage");
+        Ok(Response::new(DeclareOutageResponse { outage: Some(responses::outage(outage)) }))
+    }
+
+    async fn end_outage(&self, request: Request<EndOutageRequest>) -> Result<Response<EndOutageResponse>, Status> {
+        let actor = grant_of(&request)?.name.clone();
+        let EndOutageRequest { cluster, name } = open(request)?;
+        let outage = self.service.end_outage(&cluster, &name, &actor).await?;
+        tracing::info!(cluster, outage = name, actor, "an operator ended an outage");
+        Ok(Response::new(EndOutageResponse { outage: Some(responses::outage(outage)) }))
+    }
+
     async fn get_report(&self, request: Request<GetReportRequest>) -> Result<Response<GetReportResponse>, Status> {
         let (main, baseline) = requests::scopes(open(request)?, self.service.now())?;
         let report = async |scope| {

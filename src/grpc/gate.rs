@@ -23,7 +23,7 @@ const DEADLINE: Duration = Duration::from_secs(60);
 type Method = (&'static str, Right, usize);
 
 /// A method that is not listed is refused.
-const METHODS: [Method; 16] = [
+const METHODS: [Method; 19] = [
     ("ShouldRetry", Right::Decide, GANG_BYTES),
     ("ComputeRetryAffinity", Right::Decide, INLINE_INVENTORY_BYTES),
     ("ExplainPlacement", Right::Inspect, INLINE_INVENTORY_BYTES),
@@ -32,6 +32,9 @@ const METHODS: [Method; 16] = [
     ("ListHosts", Right::Browse, MIB),
     ("QuarantineHost", Right::Operate, MIB),
     ("ReleaseHost", Right::Operate, MIB),
+    ("ListOutages", Right::Browse, MIB),
+    ("DeclareOutage", Right::Operate, MIB),
+    ("EndOutage", Right::Operate, MIB),
     ("GetReport", Right::Browse, MIB),
     ("ListAttempts", Right::Browse, MIB),
     ("ReplayPolicies", Right::Browse, 2 * MIB),

@@ -29,9 +29,12 @@ impl RetryService for Api {
             requests::report(request, &self.service.policies.get(), self.service.now(), allowance).map(Box::new)
         };
         let (report, _place) = self.memory.parse(request, read).await?;
+        // Only a cluster with incidents needs it afterwards.
+        let key = self.service.incidents(&report.key.cluster).map(|_| report.key.clone());
         let decision =
             if is_dry_run { self.service.dry_run(report).await? } else { self.service.should_retry(report).await? };
-        Ok(Response::new(responses::verdict(decision)))
+        let release_time = key.and_then(|key| self.service.early_release(&key, &decision.attempt));
+        Ok(Response::new(responses::verdict(decision, release_time)))
     }
 
     async fn compute_retry_affinity(

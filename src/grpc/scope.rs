@@ -38,10 +38,11 @@ scopes! {
     ShouldRetryRequest, ComputeRetryAffinityRequest, GetHistoryRequest, ListNodesRequest, DeleteWorkflowRequest,
     ResetBudgetRequest
         => |request| Reach::One(&request.namespace);
-    GetReportRequest, ListWorkflowsRequest, ListAttemptsRequest, ReplayPoliciesRequest
+    GetReportRequest, ListWorkflowsRequest, ListAttemptsRequest, ReplayPoliciesRequest, ListOutagesRequest
         => |request| Reach::of_filter(&request.namespace);
     // The handlers of both placements also check the namespace of the pod's claims.
     ExplainPlacementRequest => |_| Reach::None;
     // The evidence against a host names other namespaces' workflows.
     PutInventoryRequest, ListHostsRequest, QuarantineHostRequest, ReleaseHostRequest => |_| Reach::All;
+    DeclareOutageRequest, EndOutageRequest => |_| Reach::All;
 }

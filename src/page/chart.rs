@@ -35,6 +35,7 @@ pub(super) fn colour(cause: Option<Cause>) -> &'static str {
         Some(Cause::PodDeleted) => "#56708f",
         Some(Cause::Unschedulable) => "#5f9c8f",
         Some(Cause::ControlPlane) => "#35606b",
+        Some(Cause::Outage) => "#2b2b2b",
         Some(Cause::Unknown) => "#808080",
     }
 }

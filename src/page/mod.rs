@@ -5,6 +5,7 @@ mod attempt;
 mod chart;
 mod costs;
 mod hosts;
+mod incidents;
 mod layout;
 mod list;
 mod overview;

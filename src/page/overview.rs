@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::address::{ALL, Address, GAVE_UP};
 use super::layout::{cluster_name, name, number, time};
-use super::{Problem, Visit, attempt, chart, costs, hosts};
+use super::{Problem, Visit, attempt, chart, costs, hosts, incidents};
 use crate::access::Reach;
 use crate::domain::Fault;
 use crate::domain::fleet::Totals;
@@ -20,7 +20,8 @@ pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
     let Visit { service, scope, grant, .. } = visit;
     let summary = service.summary(scope.clone()).await?;
     let failures = AttemptFilter { scope: scope.clone(), failures_only: true, ..AttemptFilter::default() };
-    let (trend, latest) = tokio::try_join!(
+    let (outages, trend, latest) = tokio::try_join!(
+        service.outages(&scope.cluster, &scope.namespace),
         service.trend(&summary, chart::bar_width(scope)),
         service.list_attempts(&failures, None, LATEST_SHOWN)
     )?;
@@ -34,6 +35,8 @@ pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
     Ok(html! {
         (filter_form(visit))
         (tiles(scope, totals))
+        (incidents::outages(scope, &outages, service.now()))
+        (incidents::hangs(scope, &summary.hangs))
         section {
             h2 { "Failures by cause" }
             @if let Some(why) = why_empty {

@@ -69,6 +69,8 @@ impl Server {
             cluster: config.cluster.clone(),
             webhook_mode: config.default_webhook_mode(),
             deletes_stranded_pods: config.delete_stranded_pods,
+            ends_hung_pods: config.end_hung_pods,
+            holds_retries: config.hold_retries,
             argo_config: config.argo_config.clone(),
             max_node_conditions: config.max_node_conditions,
             stamping: Stamping { is_on: config.stamp_verdicts, ends_stuck_pods: config.end_stuck_pods },

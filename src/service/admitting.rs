@@ -6,13 +6,15 @@ use super::placing::PlacementInputs;
 use super::{Error, Service};
 use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
+use crate::domain::hold::{Arrival, Hold};
 use crate::domain::key::{Id, digest};
 use crate::domain::kube::additions::Additions;
 use crate::domain::kube::{Pod, View};
 use crate::domain::place::{Admission, Claim, Context, Rewrite, Sibling, lineage, rewrite};
 use crate::domain::policy::Policy;
 use crate::domain::unrecorded::{Unrecorded, overlay};
-use crate::domain::watch::hidden_failure;
+use crate::domain::watch::{Owner, hidden_failure};
+use crate::domain::workload::Workload;
 use crate::sync::lock;
 
 pub struct ArrivingPod<'a> {
@@ -24,6 +26,15 @@ pub struct ArrivingPod<'a> {
     pub earlier: EarlierPods,
     pub is_replaceable: bool,
     pub is_dry_run: bool,
+    /// Set if the pod may be refused until it is due.
+    pub owner_to_hold: Option<&'a Owner>,
+}
+
+pub enum Admitted {
+    Rewritten(Box<Rewrite>),
+    /// The workflow's patched pods are being refused, so this one is left as it is.
+    Unpatched,
+    Held(Hold),
 }
 
 /// What the watcher knows of a node's other pods, and the store may not.
@@ -52,10 +63,10 @@ impl ArrivingPod<'_> {
 }
 
 impl Service {
-    /// `None` if the workflow's patched pods are being refused, so that this one must be left as it is.
-    pub async fn admit(&self, arriving: ArrivingPod<'_>) -> Result<Option<Rewrite>, Error> {
-        let ArrivingPod { key, json, pod, identity, policy, ref earlier, is_replaceable, is_dry_run } = arriving;
-        let inputs = self.placement_inputs(key).await?;
+    pub async fn admit(&self, arriving: ArrivingPod<'_>) -> Result<Admitted, Error> {
+        let ArrivingPod { key, json, pod, identity, policy, ref earlier, is_replaceable, is_dry_run, .. } = arriving;
+        let fingerprint = policy.remedies.memory.map(|_| Workload::of_new_pod("", key, pod).fingerprint);
+        let (inputs, outgrown) = tokio::try_join!(self.placement_inputs(key), self.outgrown(fingerprint))?;
         let PlacementInputs { live, now, .. } = &inputs;
         let history = &overlay(inputs.history.clone(), &earlier.unrecorded);
         let mut tried_hosts = earlier.tried_hosts.clone();
@@ -89,6 +100,26 @@ impl Service {
             lineage.followed.clear();
             tried_hosts = added.tried.iter().rev().cloned().collect();
         }
+        if let Some(owner) = arriving.owner_to_hold.filter(|_| !is_a_repeat) {
+            let incidents = self.incidents(&key.cluster).unwrap_or_default();
+            let arrival = Arrival {
+                key,
+                pod,
+                identity,
+                owner,
+                history,
+                unthrottled_from: policy.throttle.map(|_| inputs.history.next_seq()),
+                unanswered: lineage.as_ref().map_or(0, |lineage| lineage.unanswered),
+                retries_due: admissions.retries_due(&workflow) as usize,
+                outages: &incidents.outages,
+                now: *now,
+            };
+            // It is not noted as admitted, or it would look like a pod whose patch is refused.
+            if let Some(hold) = arrival.hold() {
+                occupancy.retry_held(key, *now);
+                return Ok(Admitted::Held(hold));
+            }
+        }
         let rewritten = if is_refused {
             None
         } else {
@@ -99,6 +130,7 @@ impl Service {
                 tried_hosts: &tried_hosts,
                 other_retries_due,
                 gang_size,
+                outgrown: &outgrown,
                 admitted: true,
                 is_replaceable,
                 ..known.context(policy, history)
@@ -119,6 +151,6 @@ impl Service {
             };
             occupancy.admit(admission, *now);
         }
-        Ok(rewritten)
+        Ok(rewritten.map_or(Admitted::Unpatched, |rewrite| Admitted::Rewritten(rewrite.into())))
     }
 }

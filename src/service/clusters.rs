@@ -73,7 +73,7 @@ impl Clusters {
     }
 
     /// With its version, which may be later than the one asked for.
-    async fn document<T: Document + Default + Sync>(
+    async fn document<T: Document + Default>(
         &self,
         name: &str,
         version: i64,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::clusters::Cluster;
+use super::documents::{MAX_SWAPS, too_many_swaps};
 use super::{Error, Service};
 use crate::domain::Invalid;
 use crate::domain::fleet::{Enforcement, HostState, Ledger, Mark};
@@ -15,8 +16,6 @@ use crate::domain::kube::{Host, is_dns_name};
 use crate::domain::place::Inventory;
 use crate::domain::text::excerpt;
 use crate::store::StoreError;
-
-const MAX_SWAPS: usize = 50;
 
 #[derive(Clone, Debug)]
 pub struct HostStatus {
@@ -131,11 +130,13 @@ impl Service {
             let now = self.now();
             let mut ledger = self.tidied(&cluster);
             let outcome = change(&mut ledger, cluster.known_inventory(), now);
-            if ledger == *cluster.ledger || self.store.swap_ledger(name, cluster.ledger_version, &ledger, now).await? {
+            if ledger == *cluster.ledger || self.store.swap_document(name, cluster.ledger_version, &ledger, now).await?
+            {
+                self.remember_quarantines(name, &ledger);
                 return Ok(outcome);
             }
         }
-        Err(StoreError::Unavailable("other replicas keep changing the cluster's hosts".into()))
+        Err(too_many_swaps::<Ledger>())
     }
 
     fn status(&self, name: &str, mark: Option<Mark>, inventory: Option<&Inventory>) -> HostStatus {
@@ -183,7 +184,7 @@ mod tests {
                     }
                     let accusation =
                         Accusation { host: host.into(), uid: String::new(), namespace: None, strikes: Vec::new() };
-                    ledger.convict(accusation, None, 10, now);
+                    ledger.convict(accusation, Default::default(), None, 10, now);
                 };
                 service.change_ledger("", change).await.unwrap();
             })

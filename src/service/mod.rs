@@ -1,11 +1,13 @@
 //! The use cases, shared by gRPC, the webhook, the watcher and the status page. This layer owns the clock.
 
 mod admitting;
-mod blaming;
 mod clusters;
+mod documents;
+mod hangs;
 mod histories;
 mod hosts;
 mod live;
+mod outages;
 mod placing;
 mod policies;
 mod recording;
@@ -15,6 +17,7 @@ mod retention;
 #[cfg(test)]
 pub mod testing;
 mod verdicts;
+mod weighing;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -22,7 +25,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use admitting::{ArrivingPod, EarlierPods};
+pub use admitting::{Admitted, ArrivingPod, EarlierPods};
 pub use hosts::HostStatus;
 pub use live::LiveCluster;
 pub use placing::NextPod;
@@ -34,11 +37,13 @@ pub use reporting::Summary;
 pub use crate::store::{AttemptFilter, ListedAttempt, Position, Scope, StoreError, Trend, WorkflowSummary};
 
 use self::clusters::Clusters;
+use self::hangs::LongestRuns;
 use self::histories::Histories;
 use crate::clock::Clock;
 use crate::domain::Invalid;
 use crate::domain::fleet::Enforcement;
 use crate::domain::history::ResetRefusal;
+use crate::domain::outage::Incidents;
 use crate::reload::Live;
 use crate::store::Store;
 use crate::telemetry::Metrics;
@@ -80,6 +85,9 @@ pub struct Service {
     clusters: Arc<Clusters>,
     histories: Histories,
     live: Mutex<HashMap<String, Arc<LiveCluster>>>,
+    /// By cluster, as last read or written here. One that has never had any is not listed.
+    incidents: Mutex<HashMap<String, Arc<Incidents>>>,
+    longest_runs: LongestRuns,
 }
 
 impl Service {
@@ -101,6 +109,8 @@ impl Service {
             clusters,
             histories: Histories::default(),
             live: Mutex::default(),
+            incidents: Mutex::default(),
+            longest_runs: LongestRuns::default(),
         }
     }
 

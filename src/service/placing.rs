@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::clusters::Cluster;
 use super::{Error, LiveCluster, Service, block_in_place};
 use crate::domain::NodeKey;
-use crate::domain::history::History;
+use crate::domain::history::{History, Outgrown};
 use crate::domain::invalid::check_length;
 use crate::domain::key::check_name;
 use crate::domain::kube::{Limit, Pod};
@@ -34,6 +34,8 @@ pub struct NextPod {
     pub policy: Arc<Policy>,
     /// Set if the pod has claims, of which the answer tells.
     pub namespace_of_claims: Option<String>,
+    /// Set if the policy asks for what its earlier runs needed.
+    pub fingerprint: Option<i64>,
     pub tried_hosts: Vec<String>,
     pub gang_size: Option<u64>,
     /// Instead of the stored one.
@@ -67,13 +69,18 @@ impl Service {
     pub async fn place(&self, next: &NextPod) -> Result<Rewrite, Error> {
         let NextPod { key, template, policy, tried_hosts, gang_size, inventory, .. } = next;
         check_length("tried_hosts", tried_hosts.len(), MAX_TRIED_HOSTS)?;
-        let inputs = self.placement_inputs(key).await?;
+        let (inputs, outgrown) = tokio::try_join!(self.placement_inputs(key), self.outgrown(next.fingerprint))?;
         // A request with an inventory of its own must not hold up the watcher.
         let unknown = std::sync::Mutex::default();
         let mut occupancy = lock(if inventory.is_some() { &unknown } else { &inputs.live.occupancy });
         occupancy.admissions(inputs.now);
         let known = self.known(&inputs, key, inventory.as_ref(), &occupancy);
-        let context = Context { tried_hosts, gang_size: *gang_size, ..known.context(policy, &inputs.history) };
+        let context = Context {
+            tried_hosts,
+            gang_size: *gang_size,
+            outgrown: &outgrown,
+            ..known.context(policy, &inputs.history)
+        };
         let mut rewritten = rewrite(template.as_ref(), key, context)?;
         if inventory.is_none() {
             rewritten.warnings.extend(self.current_inventory(&inputs.cluster).err());
@@ -102,6 +109,13 @@ impl Service {
         let cluster = async { Ok(self.clusters.get(&key.cluster).await?) };
         let (history, cluster) = tokio::try_join!(self.history(key), cluster)?;
         Ok(PlacementInputs { history, cluster, live: self.live_if_any(&key.cluster), now: self.now() })
+    }
+
+    pub(super) async fn outgrown(&self, fingerprint: Option<i64>) -> Result<Vec<Outgrown>, Error> {
+        match fingerprint {
+            Some(fingerprint) => Ok(Box::pin(self.store.outgrown(fingerprint)).await?),
+            None => Ok(Vec::new()),
+        }
     }
 
     pub(super) fn known<'a>(

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::histories::Turn;
 use super::{Error, Service};
 use crate::domain::NodeKey;
 use crate::domain::decide::{Decision, decide};
@@ -52,17 +53,43 @@ impl Service {
 
     async fn commit_all(&self, key: &NodeKey, entries: &[Unrecorded]) -> Result<Recorded, StoreError> {
         let mut turn = self.histories.turn(key).await;
+        let mut decisions = Vec::new();
         loop {
             turn.catch_up(&self.store).await?;
-            let mut history = History::clone(turn.history());
-            let decisions: Vec<_> = entries.iter().map(|entry| entry.add_to(&mut history)).collect();
-            let new = decisions.iter().flatten().filter(|decision| decision.must_store);
-            let new: Vec<_> = new.map(|decision| Arc::clone(&decision.attempt)).collect();
-            let now = self.now();
-            if self.store.append(key, &new, turn.last_stored_at(), now).await? {
-                new.into_iter().for_each(|attempt| turn.add(attempt, now));
+            let rest = &entries[decisions.len()..];
+            let takes_a_token = |entry: &Unrecorded| entry.takes_a_token(turn.history());
+            match rest.first() {
+                // A token is taken together with its record, and so one at a time.
+                Some(first @ Unrecorded::Attempt(observed)) if takes_a_token(first) => {
+                    decisions.extend(self.try_commit(observed, &mut turn).await?.map(Some));
+                }
+                _ => {
+                    let batch = &rest[..rest.iter().position(takes_a_token).unwrap_or(rest.len())];
+                    decisions.extend(self.try_commit_batch(key, batch, &mut turn).await?.into_iter().flatten());
+                }
+            }
+            if decisions.len() == entries.len() {
                 return Ok(Recorded { decisions, history: Arc::clone(turn.history()) });
             }
         }
+    }
+
+    /// `None` if the history has moved on.
+    async fn try_commit_batch(
+        &self,
+        key: &NodeKey,
+        entries: &[Unrecorded],
+        turn: &mut Turn<'_>,
+    ) -> Result<Option<Vec<Option<Decision>>>, StoreError> {
+        let mut history = History::clone(turn.history());
+        let decisions: Vec<_> = entries.iter().map(|entry| entry.add_to(&mut history)).collect();
+        let new = decisions.iter().flatten().filter(|decision| decision.must_store);
+        let new: Vec<_> = new.map(|decision| Arc::clone(&decision.attempt)).collect();
+        let now = self.now();
+        if !self.store.append(key, &new, turn.last_stored_at(), now).await? {
+            return Ok(None);
+        }
+        new.into_iter().for_each(|attempt| turn.add(attempt, now));
+        Ok(Some(decisions))
     }
 }

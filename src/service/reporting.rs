@@ -7,6 +7,7 @@ use crate::domain::fleet::{
     Churn, MemoryAdvice, MessageGroup, Offender, Search, Totals, advise_on_memory, costliest, group_messages,
     most_failing, sum_by_namespace,
 };
+use crate::domain::hang::Hang;
 use crate::domain::key::{check_name, check_search};
 use crate::domain::{Invalid, NodeKey};
 use crate::store::{AttemptFilter, AttemptPage, ListedAttempt, NodeSummary, Position, Scope, Trend, WorkflowSummary};
@@ -26,6 +27,8 @@ pub struct Summary {
     pub costliest_namespaces: Vec<Offender>,
     pub memory_advice: Vec<MemoryAdvice>,
     pub churn: Churn,
+    /// As of now, whatever the window.
+    pub hangs: Vec<Hang>,
 }
 
 impl Service {
@@ -61,6 +64,7 @@ impl Service {
         let outgrown = AttemptFilter { scope: scope.clone(), outgrown_only: true, ..AttemptFilter::default() };
         let outgrown = self.latest_of(&outgrown, totals.outgrew_their_memory).await?;
         Ok(Summary {
+            hangs: self.hangs(&scope).await?,
             scope,
             totals,
             worst_hosts,

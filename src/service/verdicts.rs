@@ -25,13 +25,18 @@ const SMALL_GANG: usize = 32;
 impl Service {
     /// The report is boxed, here and in `dry_run`, since a future is copied whole each time that it is moved.
     pub async fn should_retry(&self, report: Box<AttemptReport>) -> Result<Decision, Error> {
-        self.record(self.observe_in_its_cluster(report).await?.into()).await
+        let observed = Arc::from(self.observe_in_its_cluster(report).await?);
+        let decision = self.record(Arc::clone(&observed)).await?;
+        self.note_a_hang(&observed).await;
+        Ok(decision)
     }
 
     /// Only the rare reports whose verdict depends on the inventory read it.
     async fn observe_in_its_cluster(&self, mut report: Box<AttemptReport>) -> Result<Box<ObservedReport>, Error> {
         self.add_room(&mut report).await?;
+        report.incidents = self.incidents(&report.key.cluster);
         let mut observed = Box::new(self.observe(*report));
+        self.add_longest_run(&mut observed).await?;
         if observed.may_need_another_host() {
             observed.report.key.validate()?;
             let cluster = Box::pin(self.clusters.get(&observed.report.key.cluster)).await?;
@@ -131,7 +136,7 @@ impl Service {
     }
 
     /// `None` if the history has moved on, so that the report must be decided again.
-    async fn try_commit(
+    pub(super) async fn try_commit(
         &self,
         observed: &Arc<ObservedReport>,
         turn: &mut Turn<'_>,
@@ -161,7 +166,7 @@ impl Service {
 /// be one that is stored, and a wrong guess under a throttle would roll back a whole batch.
 fn is_likely_the_first(observed: &ObservedReport) -> bool {
     observed.report.attempt.unwrap_or(0) == 0
-        && observed.report.policy.throttle.is_none()
+        && !observed.report.is_throttled()
         && !matches!(observed.reading, Reading::Unfinished { .. })
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -14,11 +13,11 @@ use super::statement::time_of;
 use super::{Store, StoreError, category};
 use crate::domain::NodeKey;
 use crate::domain::decide::Decision;
-use crate::domain::fleet::{FailedSample, Sample};
+use crate::domain::fleet::Sample;
 use crate::domain::history::{Attempt, History};
-use crate::domain::key::{Id, digest};
+use crate::domain::key::Id;
+use crate::domain::observe::Observation;
 use crate::domain::throttle::Bucket;
-use crate::domain::time::before;
 
 const LONG_READ_LIMIT: usize = 1000;
 
@@ -40,17 +39,13 @@ pub struct HostSample {
 #[derive(sqlx::FromRow)]
 struct SampleRow {
     cluster: String,
-    host: String,
-    host_uid: String,
     namespace: String,
-    workload: String,
     workflow: String,
     node: String,
-    node_id: Vec<u8>,
     first_seq: i32,
     kind: i32,
-    run_ms: i32,
     ended_at: i64,
+    observation: String,
 }
 
 impl Store {
@@ -133,19 +128,20 @@ impl Store {
         Ok(committed)
     }
 
-    /// The latest `limit` successes and host-related failures that were stored between the two times, oldest first.
+    /// The latest `limit` that were stored between the two times, oldest first.
     pub async fn samples(&self, from: Timestamp, to: Timestamp, limit: i64) -> Result<Vec<HostSample>, StoreError> {
         let sql = concat!(
-            "SELECT cluster, host, host_uid, namespace, workload, workflow, node, node_id, first_seq, kind, run_ms, \
-            ended_at FROM attempts WHERE stored_at >= $1 AND stored_at < $2 AND host <> '' AND NOT superseded \
-            AND (",
+            "SELECT cluster, namespace, workflow, node, first_seq, kind, ended_at, observation FROM attempts \
+            WHERE stored_at >= $1 AND stored_at < $2 AND host <> '' AND NOT superseded AND (",
+            kind_is!(outage),
+            " OR ",
             kind_is!(success),
             " OR ",
             kind_is!(may_be_the_hosts),
             ") ORDER BY stored_at DESC LIMIT $3"
         );
         let rows: Vec<SampleRow> = self.database.fetch_slowly(sql, &[from.into(), to.into(), Integer(limit)]).await?;
-        Ok(rows.into_iter().rev().map(HostSample::from).collect())
+        Ok(rows.into_iter().rev().filter_map(SampleRow::read).collect())
     }
 }
 
@@ -154,29 +150,14 @@ fn parse(rows: Vec<RecordRow>, limit: usize) -> Result<(Vec<Record>, bool), Stor
     Ok((rows.iter().map(record).collect::<Result<_, StoreError>>()?, rows.len() == limit))
 }
 
-impl From<SampleRow> for HostSample {
-    fn from(row: SampleRow) -> Self {
-        let SampleRow { namespace, workflow, node, workload, .. } = row;
-        let category = category::unpack(row.kind);
-        let end = time_of(row.ended_at);
-        let sample = Sample {
-            step: row.node_id.try_into().unwrap_or_default(),
-            first_seq: row.first_seq.unsigned_abs(),
-            workload: digest(&[&namespace, &workload]),
-            start: before(end, Duration::from_millis(row.run_ms.unsigned_abs().into())),
-            end,
-            uses_gpu: category.uses_gpu,
-            failed: category.failure.map(|(cause, _)| {
-                Box::new(FailedSample {
-                    cause,
-                    namespace,
-                    workflow,
-                    node,
-                    workload,
-                    is_of_hardware: category.is_of_hardware,
-                })
-            }),
-        };
-        Self { cluster: row.cluster, host: row.host, host_uid: row.host_uid, sample }
+impl SampleRow {
+    fn read(self) -> Option<HostSample> {
+        let Self { cluster, namespace, workflow, node, first_seq, kind, ended_at, observation } = self;
+        let key = NodeKey { cluster, namespace, workflow, node };
+        let observation: Observation = serde_json::from_str(&observation).ok()?;
+        let sample =
+            Sample::new(&key, first_seq.unsigned_abs(), time_of(ended_at), category::unpack(kind), &observation)?;
+        let host = observation.host();
+        Some(HostSample { cluster: key.cluster, host: host.name.clone(), host_uid: host.uid.clone(), sample })
     }
 }

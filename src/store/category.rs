@@ -38,6 +38,12 @@ macro_rules! kind_is {
     (success) => {
         "(kind & 31) = 0"
     };
+    (outage) => {
+        "(kind & 31) = 18"
+    };
+    (outgrown) => {
+        "(kind & 4194304) <> 0"
+    };
     (may_be_the_hosts) => {
         "(kind & 64) <> 0"
     };

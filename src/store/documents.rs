@@ -1,4 +1,4 @@
-//! Each cluster's inventory and ledger, stored whole, and the births and removals that inventories show.
+//! Each cluster's inventory, ledger, outages and hangs, each stored whole, and the births and removals that inventories show.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,13 +13,15 @@ use super::statement::Parameter::{self, Bytes, Integer, Text};
 use super::statement::time_of;
 use super::{Store, StoreError};
 use crate::domain::fleet::Ledger;
+use crate::domain::hang::Hangs;
 use crate::domain::key::digest;
+use crate::domain::outage::Outages;
 use crate::domain::place::{Contents, Usage};
 
 const LIVES_PER_STATEMENT: usize = 500;
 
 /// A kind of document.
-pub trait Document: Serialize + DeserializeOwned + Send + 'static {
+pub trait Document: Serialize + DeserializeOwned + Send + Sync + 'static {
     const KIND: &str;
 }
 
@@ -33,6 +35,14 @@ impl Document for Usage {
 
 impl Document for Ledger {
     const KIND: &str = "ledger";
+}
+
+impl Document for Outages {
+    const KIND: &str = "outages";
+}
+
+impl Document for Hangs {
+    const KIND: &str = "hangs";
 }
 
 /// Which version of a document is stored, and when it was last written or confirmed.
@@ -114,23 +124,26 @@ impl Store {
         Ok(!self.database.fetch::<()>(sql, &[Text(cluster), Integer(version), now.into()]).await?.is_empty())
     }
 
-    /// Replaces the ledger only if it is still at `version`, which is 0 for none.
-    pub async fn swap_ledger(
+    /// Replaces the document only if it is still at `version`, which is 0 for none.
+    pub async fn swap_document<T: Document>(
         &self,
         cluster: &str,
         version: i64,
-        ledger: &Ledger,
+        document: &T,
         now: Timestamp,
     ) -> Result<bool, StoreError> {
-        let body = serde_json::to_vec(ledger).map_err(|error| StoreError::Unreadable(error.to_string()))?;
-        // A replica may still hold a ledger that has expired, so a new one must not repeat its versions.
+        let body = serde_json::to_vec(document).map_err(|error| StoreError::Unreadable(error.to_string()))?;
+        // A replica may still hold one that has expired, so a new one must not repeat its versions.
         let next = if version == 0 { now.as_microsecond() } else { version + 1 };
-        let sql = "INSERT INTO documents (cluster, kind, revision, confirmed_at, body) VALUES ($1, 'ledger', $5, $3, $4) \
+        let sql = "INSERT INTO documents (cluster, kind, revision, confirmed_at, body) VALUES ($1, $6, $5, $3, $4) \
             ON CONFLICT (cluster, kind) DO UPDATE SET revision = excluded.revision, confirmed_at = excluded.confirmed_at, body = excluded.body \
             WHERE documents.revision = $2 RETURNING revision";
         Ok(!self
             .database
-            .fetch::<()>(sql, &[Text(cluster), Integer(version), now.into(), Bytes(&body), Integer(next)])
+            .fetch::<()>(
+                sql,
+                &[Text(cluster), Integer(version), now.into(), Bytes(&body), Integer(next), Text(T::KIND)],
+            )
             .await?
             .is_empty())
     }

@@ -194,6 +194,9 @@ fn split(facts: OldFacts, old: OldAnswer) -> (Observation, Answer) {
     let was_refused = old.failure.as_ref().is_some_and(|failure| failure.cause == Cause::HostRejected);
     let observation = Observation {
         workload: facts.workload,
+        fingerprint: 0,
+        images: 0,
+        outage: String::new(),
         never_ran: false,
         work_had_not_begun: false,
         pod: PodRecord {
@@ -228,6 +231,7 @@ fn split(facts: OldFacts, old: OldAnswer) -> (Observation, Answer) {
         reset: None,
         second_opinion: None,
         is_unheeded: false,
+        refunded: Vec::new(),
         recheck_after: None,
     };
     (observation, answer)

@@ -35,6 +35,11 @@ const VERSIONS: &[Version] = &[
         postgres: include_str!("../../migrations/postgres/0004_no_triggers.sql"),
         sqlite: include_str!("../../migrations/sqlite/0004_no_triggers.sql"),
     },
+    Version {
+        name: "fingerprints",
+        postgres: include_str!("../../migrations/postgres/0005_fingerprints.sql"),
+        sqlite: include_str!("../../migrations/sqlite/0005_fingerprints.sql"),
+    },
 ];
 
 /// Returns whether attempts of an older format were converted.

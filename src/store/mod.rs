@@ -12,6 +12,7 @@ mod connection;
 mod database;
 mod deletion;
 mod documents;
+mod earlier_runs;
 mod error;
 mod format1;
 mod index;

@@ -1,4 +1,4 @@
-//! Prometheus metrics. Labels come from fixed sets, except for the names of the few hosts that are marked.
+//! Prometheus metrics. Labels come from fixed sets, except for the names of the few marked hosts and open outages.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -18,14 +18,13 @@ use prometheus_client::registry::{Metric, Registry};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-type HostLabels = [(&'static str, String); 3];
+type NamingLabels = [(&'static str, String); 3];
 
-const MAX_HOST_SERIES: usize = 500;
+const MAX_NAMED_SERIES: usize = 500;
 
 pub struct Metrics {
-    marked_hosts: Family<HostLabels, Gauge>,
-    /// The series that `marked_hosts` has now.
-    marked_labels: Mutex<BTreeSet<HostLabels>>,
+    marked_hosts: Roster,
+    open_outages: Roster,
     registry: Registry,
     calls: Family<Labels<2>, Counter>,
     call_seconds: Family<Labels<1>, Histogram>,
@@ -44,6 +43,30 @@ pub struct Metrics {
     pub records_waiting: Gauge,
     hosts_marked: Gauge,
     pub hosts_held_back: Gauge,
+}
+
+/// A gauge that is 1 for each of some things, and has no series for any other.
+struct Roster {
+    gauges: Family<NamingLabels, Gauge>,
+    present: Mutex<BTreeSet<NamingLabels>>,
+}
+
+impl Roster {
+    fn new(gauges: Family<NamingLabels, Gauge>) -> Self {
+        Self { gauges, present: Mutex::default() }
+    }
+
+    fn set(&self, wanted: impl Iterator<Item = NamingLabels>) {
+        let wanted: BTreeSet<_> = wanted.take(MAX_NAMED_SERIES).collect();
+        let mut present = lock(&self.present);
+        for gone in present.difference(&wanted) {
+            self.gauges.remove(gone);
+        }
+        for labels in &wanted {
+            self.gauges.get_or_create(labels).set(1);
+        }
+        *present = wanted;
+    }
 }
 
 impl Default for Metrics {
@@ -101,8 +124,13 @@ impl Default for Metrics {
                 "Attempts that the watcher has seen and not stored yet",
                 Gauge::default(),
             ),
-            marked_hosts: add(all, "host_state", "1 for each host that is suspect or quarantined", Family::default()),
-            marked_labels: Mutex::default(),
+            marked_hosts: Roster::new(add(
+                all,
+                "host_state",
+                "1 for each host that is suspect or quarantined",
+                Family::default(),
+            )),
+            open_outages: Roster::new(add(all, "outage", "1 for each outage that is open", Family::default())),
             hosts_marked: add(all, "hosts_marked", "Hosts that are suspect or quarantined", Gauge::default()),
             hosts_held_back: add(all, "hosts_held_back", "Blamed hosts that a cap keeps in service", Gauge::default()),
             registry,
@@ -148,15 +176,14 @@ impl Metrics {
         let labels = |(cluster, host, state): &(String, String, HostState)| {
             [("retryd_cluster", printable(cluster)), ("host", printable(host)), ("state", state.name().into())]
         };
-        let wanted: BTreeSet<_> = hosts.iter().map(labels).take(MAX_HOST_SERIES).collect();
-        let mut present = lock(&self.marked_labels);
-        for gone in present.difference(&wanted) {
-            self.marked_hosts.remove(gone);
-        }
-        for labels in &wanted {
-            self.marked_hosts.get_or_create(labels).set(1);
-        }
-        *present = wanted;
+        self.marked_hosts.set(hosts.iter().map(labels));
+    }
+
+    /// Each with its cluster, its name, and whether an operator declared it.
+    pub fn set_open_outages(&self, outages: Vec<(String, String, bool)>) {
+        self.open_outages.set(outages.into_iter().map(|(cluster, name, is_declared)| {
+            [("retryd_cluster", printable(&cluster)), ("outage", name), ("declared", is_declared.to_string())]
+        }));
     }
 
     pub fn count_admission(&self, outcome: &'static str) {

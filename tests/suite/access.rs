@@ -46,15 +46,15 @@ fn every_method_is_held_to_the_tokens_role_clusters_and_namespaces() {
     assert_eq!(may("engine", "prod", "ml"), "ShouldRetry ComputeRetryAffinity ExplainPlacement GetHistory");
     assert_eq!(
         may("viewer", "prod", "ml"),
-        "ExplainPlacement GetHistory ListHosts GetReport ListAttempts ReplayPolicies ListWorkflows ListNodes"
+        "ExplainPlacement GetHistory ListHosts ListOutages GetReport ListAttempts ReplayPolicies ListWorkflows ListNodes"
     );
-    assert_eq!(may("operator", "prod", "ml").split(' ').count(), 15);
+    assert_eq!(may("operator", "prod", "ml").split(' ').count(), 18);
     assert_eq!(bearing(&server, "team").call("GetAccess", json!({}))["clusters"], json!(["prod"]));
     server.refusal("GetAccess", json!({}), Code::Unauthenticated);
     assert_eq!(
         may("team", "prod", "ml"),
-        "ShouldRetry ComputeRetryAffinity ExplainPlacement GetHistory GetReport ListAttempts ReplayPolicies ResetBudget \
-         ListWorkflows ListNodes DeleteWorkflow"
+        "ShouldRetry ComputeRetryAffinity ExplainPlacement GetHistory ListOutages GetReport ListAttempts ReplayPolicies \
+         ResetBudget ListWorkflows ListNodes DeleteWorkflow"
     );
     assert_eq!(
         [may("team", "prod", "other"), may("team", "prod", ""), may("team", "test", "ml"), may("blank", "", "")],

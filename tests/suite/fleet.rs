@@ -101,6 +101,7 @@ fn a_quarantine_ends_by_time_doubles_on_a_repeat_and_ends_with_a_new_uid() {
         for host in ["h1", "h2"] {
             ledger.convict(
                 Accusation { host: host.into(), uid: String::new(), namespace: None, strikes: Vec::new() },
+                Default::default(),
                 Some(&first),
                 2,
                 at(start),

@@ -25,12 +25,13 @@ const DOMAIN_LAYERS: &[&[&str]] = &[
     &["signatures"],
     &["observe"],
     &["history", "expression"],
-    &["stamp"],
+    &["stamp", "outage"],
     &["engines", "explain"],
-    &["policy", "gang"],
+    &["policy", "gang", "workload"],
     &["report", "place", "saving"],
+    &["hang"],
     &["decide", "fleet", "lint", "watch"],
-    &["stamping", "handover", "replay", "unrecorded"],
+    &["stamping", "handover", "replay", "unrecorded", "hold"],
 ];
 
 /// A file of `src/` without its tests.

@@ -52,6 +52,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Host {{ $labels.host }}{{ with $labels.retryd_cluster }} of cluster {{ . }}{{ end }} is quarantined.
+      - alert: RetrydOutage
+        expr: max by (retryd_cluster, outage) (retryd_outage{declared="false"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: Many workloads fail alike{{ with $labels.retryd_cluster }} in cluster {{ . }}{{ end }}, as {{ $labels.outage }}.
       - alert: RetrydIndexBehind
         expr: max(retryd_index_behind) == 1
         for: 30m

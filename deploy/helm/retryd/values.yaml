@@ -35,6 +35,8 @@ watch:
   enabled: true
   # Adds the right to delete pods.
   deleteStrandedPods: false
+  # End a pod that hangs, where its policy has remedies.end_hangs. Adds the right to patch pods.
+  endHungPods: false
   # Set the condition RetrydQuarantined on up to this many quarantined Nodes. Adds the right to patch Nodes' statuses.
   maxNodeConditions: 0
 
@@ -49,6 +51,8 @@ webhook:
   argoConfig: argo/workflow-controller-configmap
   # With stampVerdicts: mark a pod Failed once it is stuck past its grace period.
   endStuckPods: false
+  # Refuse a Job's or Argo's retry until it is due, if an outage or a written backoff or throttle delays it.
+  holdRetries: false
   namespaceSelector:
     matchLabels:
       retryd/webhook: enabled

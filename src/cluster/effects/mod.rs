@@ -32,6 +32,12 @@ pub(super) async fn end_pod(api: &ApiServer, pod: &Meta, patch: &Value) -> Writt
     written
 }
 
+pub(super) async fn end_hung_pod(api: &ApiServer, pod: &Meta, patch: &Value) {
+    if outcome(api, PODS, api.patch_pod(pod, patch).await) == Written::Yes {
+        tracing::info!(namespace = pod.namespace, pod = pod.name, "set the deadline of a pod that hangs");
+    }
+}
+
 pub(super) async fn delete_stranded_pod(api: &ApiServer, pod: &Meta) -> Written {
     let written = outcome(api, PODS, api.delete_pod(pod).await);
     if written == Written::Yes {

@@ -5,6 +5,7 @@
 
 mod account;
 mod gang;
+mod hang;
 mod pod;
 
 use std::sync::Arc;

@@ -89,8 +89,11 @@ impl PodReconciler {
             return Outcome::LookAgain(AFTER_A_WRITE);
         }
         match pod.state() {
-            PodState::Running { recheck_after } if pod.is_troubled() => Outcome::LookAgain(recheck_after),
-            PodState::Running { .. } => Outcome::AwaitAChange,
+            PodState::Running { recheck_after } => {
+                let for_its_trouble = pod.is_troubled().then_some(recheck_after);
+                let soonest = self.check_for_a_hang(pod).await.into_iter().chain(for_its_trouble).min();
+                soonest.map_or(Outcome::AwaitAChange, Outcome::LookAgain)
+            }
             PodState::Stuck(finding) => {
                 self.events.warn_of_pod(pod.metadata(), "PodStuck", &stuck_message(finding, None));
                 Outcome::LookAgain(LONG_REST)

@@ -12,11 +12,11 @@ fn given() -> Value {
     json!({"retryPolicy": "OnTransientError", "limit": "100", "expression": "lastRetry.message startsWith '[retryd:retry]'"})
 }
 
-fn template(strategy: &Value) -> Value {
+pub(super) fn template(strategy: &Value) -> Value {
     json!({"name": "step", "container": {"image": "step"}, "retryStrategy": strategy})
 }
 
-fn workflow(strategy: &Value) -> Value {
+pub(super) fn workflow(strategy: &Value) -> Value {
     json!({
         "metadata": {"namespace": "ml", "name": "wf", "uid": "flow"},
         "spec": {"entrypoint": "step", "templates": [template(strategy)]},
@@ -24,7 +24,7 @@ fn workflow(strategy: &Value) -> Value {
     })
 }
 
-fn of_template(template: &Value, attempt: u32, pod: Value) -> Value {
+pub(super) fn of_template(template: &Value, attempt: u32, pod: Value) -> Value {
     let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "wf", "uid": "flow"});
     let node = if template["retryStrategy"].is_null() { "wf".into() } else { format!("wf({attempt})") };
     let notes = json!({"workflows.argoproj.io/node-name": node});
@@ -33,7 +33,7 @@ fn of_template(template: &Value, attempt: u32, pod: Value) -> Value {
     merged(pod, json!({"metadata": metadata, "spec": {"initContainers": [init]}}))
 }
 
-fn of_argo(strategy: &Value, attempt: u32, pod: Value) -> Value {
+pub(super) fn of_argo(strategy: &Value, attempt: u32, pod: Value) -> Value {
     of_template(&template(strategy), attempt, pod)
 }
 
@@ -53,7 +53,7 @@ async fn with_settings(workflow: Value, settings: Value) -> Rig {
     rig
 }
 
-async fn running_argo(workflow: Value) -> Rig {
+pub(super) async fn running_argo(workflow: Value) -> Rig {
     with_settings(workflow, json!({})).await
 }
 

@@ -48,8 +48,11 @@ async fn what_was_paid_for_an_eviction_that_was_refused_is_taken_back() {
     }
     assert_eq!(rig.backoff_limit(), 2);
     rig.settle().await;
-    rig.fixture.clock.advance(Duration::from_secs(11));
-    rig.until(async || rig.backoff_limit() == 1).await;
+    let is_taken_back = async || {
+        rig.fixture.clock.advance(Duration::from_secs(1));
+        rig.backoff_limit() == 1
+    };
+    rig.until(is_taken_back).await;
     assert_eq!(rig.attempts("job", 0).await, []);
 }
 

@@ -3,6 +3,7 @@
 mod argo;
 mod crowded;
 mod gangs;
+mod holds;
 mod jobs;
 mod rig;
 mod stamps;

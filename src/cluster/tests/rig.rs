@@ -50,6 +50,8 @@ impl Rig {
             cluster: String::new(),
             webhook_mode,
             deletes_stranded_pods: true,
+            ends_hung_pods: true,
+            holds_retries: true,
             stamping,
             argo_config: "argo/settings".parse().unwrap(),
             max_node_conditions: 1,

@@ -1,4 +1,5 @@
-//! The mutating webhooks: each reads a review, and answers in time with a patch or without. None ever refuses.
+//! The mutating webhooks: each reads a review, and answers in time with a patch or without. The only refusal is
+//! that of a retry which is not due yet.
 
 mod catch_up;
 mod context;

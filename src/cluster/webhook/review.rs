@@ -29,7 +29,7 @@ pub(super) struct Review<'a> {
     old_object: Option<&'a RawValue>,
 }
 
-/// What became of a review. Whatever it is, the request is allowed.
+/// What became of a review. Unless it is `Held`, the request is allowed.
 #[derive(Debug)]
 pub(super) enum Outcome {
     Patched(Patch),
@@ -38,6 +38,8 @@ pub(super) enum Outcome {
     /// The pod's Job was paid for it.
     Refunded,
     Unchanged,
+    /// It is refused for now, with this message.
+    Held(String),
     /// It is left as it is, and its creator is told why.
     BadMarks(Vec<String>),
     /// Something after this webhook refuses the workflow's patched pods.
@@ -86,6 +88,10 @@ impl<'a> Review<'a> {
                 response["patchType"] = "JSONPatch".into();
             }
             Outcome::BadMarks(warnings) => response["warnings"] = warnings.into(),
+            Outcome::Held(message) => {
+                response["allowed"] = false.into();
+                response["status"] = json!({"code": 429, "reason": "TooManyRequests", "message": message});
+            }
             _ => {}
         }
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
@@ -110,6 +116,7 @@ impl Outcome {
             Self::Observed(_) => "observed",
             Self::Refunded => "refunded",
             Self::Unchanged => "unchanged",
+            Self::Held(_) => "held",
             Self::BadMarks(_) => "bad_marks",
             Self::PatchRefused => "patch_refused",
             Self::Ignored => "ignored",

@@ -9,6 +9,7 @@ use crate::domain::explain::{self, Grounds, Note, Refusal};
 use crate::domain::expression::Variables;
 use crate::domain::history::{Answer, Balance, Budget, Failure, SecondOpinion, Tally};
 use crate::domain::observe::{DELETED, Evidence, Finding, Observation};
+use crate::domain::outage::Outage;
 use crate::domain::policy::{Action, Policy, Rule};
 use crate::domain::report::{AttemptReport, ObservedReport};
 use crate::domain::throttle::{Bucket, Throttle};
@@ -32,6 +33,8 @@ pub(super) struct Case<'a> {
     pub tally: &'a Tally,
     pub suspicions: &'a Suspicions<'a>,
     pub throttle: Option<Throttle>,
+    /// The one that it failed in.
+    pub outage: Option<&'a Outage>,
     /// Jitter, from 0 to 1.
     pub draw: f64,
 }
@@ -76,8 +79,13 @@ impl Terms {
 impl Case<'_> {
     /// Fills in the answer, and takes the token for a retry.
     pub(super) fn decide(&self, answer: &mut Answer, bucket: &mut Bucket) {
+        let report = &self.observed.report;
         let evidence = self.evidence();
-        let rule = if self.is_retryds_doing() { None } else { self.matching_rule(&mut answer.warnings) };
+        let rule = if self.is_retryds_doing() {
+            None
+        } else {
+            matching_rule(report, self.finding, self.tally, &mut answer.warnings)
+        };
         let finding = reclassified(self.finding, rule);
         let mut terms = self.terms(&finding, rule);
         if self.was_deleted_on_purpose(&finding) && !rule.is_some_and(Rule::asks_for_a_retry) {
@@ -98,7 +106,8 @@ impl Case<'_> {
             }
             Budget::Rule(_) | Budget::Free => Balance { failures, limit: rule.and_then(|rule| rule.limit) },
         };
-        let delay = match (rule.and_then(|rule| rule.backoff).or(self.policy().backoff), terms.delay) {
+        let written_backoff = rule.and_then(|rule| rule.backoff).or(self.policy().backoff);
+        let delay = match (written_backoff, terms.delay) {
             _ if self.is_retryds_doing() => Duration::ZERO,
             (None, Some(engines)) => engines,
             (backoff, _) => backoff.unwrap_or_default().wait(failures, self.draw),
@@ -107,7 +116,7 @@ impl Case<'_> {
         let limit = balance.limit.filter(|_| !(is_the_engines_to_end && self.engine_has_a_limit()));
         let spent = limit.filter(|limit| failures > *limit).map(|limit| Refusal::BudgetSpent { limit });
         let refusal = self.bound_reached(delay).or(terms.veto).or(spent);
-        let user_limit = match self.observed.report.engines_limit {
+        let user_limit = match report.engines_limit {
             EnginesLimit::Known(limit) => Some(limit),
             EnginesLimit::Unknown | EnginesLimit::None => balance.limit,
         };
@@ -117,8 +126,16 @@ impl Case<'_> {
         }
         let is_hopeless = matches!(refusal, Some(Refusal::Hopeless | Refusal::Confirmed));
         let spared_retries = is_hopeless && user_limit.is_some_and(|limit| failures <= limit);
-        let retry_after = refusal.is_none().then(|| self.throttled(delay, finding.cause, bucket));
-
+        // An unmodified engine has a back-off of its own, so retryd's default is not added to that.
+        let delay = if report.can_be_held && written_backoff.is_none() { Duration::ZERO } else { delay };
+        let own_wait = refusal.is_none().then(|| self.throttled(delay, finding.cause, bucket));
+        let outage_hold = self.outage_hold(&terms.budget);
+        let retry_after = own_wait.map(|wait| wait.max(outage_hold));
+        let is_held = !outage_hold.is_zero() || (report.can_be_held && own_wait > Some(Duration::ZERO));
+        terms.notes.extend(
+            self.outage.map(|outage| Note::InAnOutage { name: outage.name.clone(), summary: outage.summary() }),
+        );
+        terms.notes.extend((!answer.refunded.is_empty()).then_some(Note::Refunded(answer.refunded.len() as u32)));
         let failure = Failure {
             fault: finding.fault,
             cause: finding.cause,
@@ -126,8 +143,10 @@ impl Case<'_> {
             charged: terms.budget,
             spared_retries,
             // A stamp cannot carry a delay.
-            retry_after: retry_after.filter(|_| answer.delivery != Delivery::Stamped),
-            throttled: retry_after.is_some_and(|wait| wait > delay),
+            retry_after: retry_after
+                .filter(|_| is_held || (answer.delivery != Delivery::Stamped && !report.can_be_held)),
+            held_at_least: own_wait.filter(|_| is_held),
+            throttled: own_wait.is_some_and(|wait| wait > delay),
             delete_pod: answer.delivery != Delivery::Stamped
                 && evidence.has_pod
                 && !evidence.pod.status.is_terminal()
@@ -206,25 +225,6 @@ impl Case<'_> {
 
     fn evidence(&self) -> &Evidence {
         &self.observed.report.evidence
-    }
-
-    fn matching_rule(&self, warnings: &mut Vec<String>) -> Option<&Rule> {
-        let evidence = self.evidence();
-        let variables = || {
-            let last_retry = engines::last_retry(evidence, self.finding);
-            Variables::of(&last_retry, evidence, self.finding, self.tally.failures)
-        };
-        for rule in &self.policy().rules {
-            match rule.matches(evidence, self.finding, variables) {
-                Ok(true) => return Some(rule),
-                Ok(false) => {}
-                Err(problem) => {
-                    let name = &rule.name;
-                    warnings.push(format!("Rule {name} was passed over, because its expression fails: {problem}."));
-                }
-            }
-        }
-        None
     }
 
     fn terms(&self, finding: &Finding, rule: Option<&Rule>) -> Terms {
@@ -318,6 +318,16 @@ impl Case<'_> {
         Some(elapsed(finish, after(began, deadline)))
     }
 
+    /// Like the throttle, it leaves half the time before the deadline for the retry to run in.
+    fn outage_hold(&self, budget: &Budget) -> Duration {
+        let report = &self.observed.report;
+        let can_wait =
+            (report.delivery == Delivery::Answered || report.can_be_held) && self.policy().charges_by_fault();
+        let Some(outage) = self.outage.filter(|_| can_wait && *budget != Budget::User) else { return Duration::ZERO };
+        let hold = outage.hold(self.observed.ended(), self.draw);
+        self.time_left().map_or(hold, |left| hold.min(left / 2))
+    }
+
     /// The throttle only lengthens a wait, and leaves half the time before the deadline for the retry to run in.
     fn throttled(&self, delay: Duration, cause: Cause, bucket: &mut Bucket) -> Duration {
         let Some(throttle) = &self.throttle else { return delay };
@@ -328,6 +338,27 @@ impl Case<'_> {
         let from_finish = elapsed(self.evidence().finish_time(), after(self.evidence().now, from_now));
         self.time_left().map_or(from_finish, |left| from_finish.min(left / 2)).max(delay)
     }
+}
+
+pub(super) fn matching_rule<'a>(
+    report: &'a AttemptReport,
+    finding: &Finding,
+    tally: &Tally,
+    warnings: &mut Vec<String>,
+) -> Option<&'a Rule> {
+    let evidence = &report.evidence;
+    let variables = || Variables::of(&engines::last_retry(evidence, finding), evidence, finding, tally.failures);
+    for rule in &report.policy.rules {
+        match rule.matches(evidence, finding, variables) {
+            Ok(true) => return Some(rule),
+            Ok(false) => {}
+            Err(problem) => {
+                let name = &rule.name;
+                warnings.push(format!("Rule {name} was passed over, because its expression fails: {problem}."));
+            }
+        }
+    }
+    None
 }
 
 /// A new cause brings its usual fault, unless the rule sets that too.

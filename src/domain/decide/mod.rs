@@ -6,6 +6,7 @@
 //! The first verdict that an engine was given for an attempt stands. What the watcher recorded is only advice: an
 //! engine's first call for that pod is decided anew, under the engine's own run and policy, and takes its place.
 
+mod excuses;
 mod failure;
 mod gang;
 mod matching;
@@ -14,6 +15,7 @@ mod second_opinion;
 
 use std::sync::Arc;
 
+pub use self::excuses::refunded;
 use self::failure::Case;
 use self::matching::{Match, find_match};
 use self::second_opinion::Suspicions;
@@ -23,7 +25,7 @@ use super::observe::{Finding, Observation, Reading, STUCK, is_stronger, trouble}
 use super::policy::Policy;
 use super::report::{AttemptReport, ObservedReport};
 use super::throttle::Bucket;
-use super::{Delivery, Fault, Invalid, Verdict};
+use super::{Delivery, Fault, Invalid, Verdict, hang};
 
 #[derive(Clone, Debug)]
 pub struct Decision {
@@ -37,18 +39,22 @@ pub struct Decision {
 }
 
 pub fn decide(observed: &ObservedReport, history: &History, bucket: Bucket) -> Decision {
-    match find_match(observed, history) {
-        Match::Decided(stored) => replay(observed, stored, history, bucket),
-        Match::Superseded(stored) => decide_anew(observed, Some(stored), history, bucket),
-        Match::New => decide_anew(observed, None, history, bucket),
-    }
+    let superseded = match find_match(observed, history) {
+        Match::Decided(stored) => return replay(observed, stored, history, bucket),
+        Match::Superseded(stored) => Some(stored),
+        Match::New => None,
+    };
+    // A step that seems to hang may yet pass, so it is ended only for a retry.
+    let as_hung =
+        hang::failure(observed, history).map(|hung| decide_anew(observed, Some(hung), superseded, history, bucket));
+    as_hung
+        .filter(|decision| decision.attempt.answer.verdict == Verdict::Retry)
+        .unwrap_or_else(|| decide_anew(observed, None, superseded, history, bucket))
 }
 
 /// Whether `decide` would look at the bucket. If not, any bucket will do.
 pub fn needs_the_bucket(observed: &ObservedReport, history: &History) -> bool {
-    let report = &observed.report;
-    report.policy.throttle.is_some()
-        && report.delivery == Delivery::Answered
+    observed.report.is_throttled()
         && !matches!(observed.reading, Reading::Unfinished { .. })
         && !matches!(find_match(observed, history), Match::Decided(_))
 }
@@ -64,9 +70,11 @@ fn replay(observed: &ObservedReport, stored: &Arc<Attempt>, history: &History, b
     Decision { attempt: attempt.into(), replayed: true, must_store: true, bucket }
 }
 
-/// `superseded` is the earlier record of the same attempt, whose place the new one takes.
+/// `superseded` is the earlier record of the same attempt, whose place the new one takes. `hung` is the failure to
+/// take a running pod for.
 fn decide_anew(
     observed: &ObservedReport,
+    hung: Option<Finding>,
     superseded: Option<&Attempt>,
     history: &History,
     mut bucket: Bucket,
@@ -78,22 +86,26 @@ fn decide_anew(
     if let Some(reset) = history.reset_before(run, first_seq) {
         tally.forgive(reset);
     }
+    let refunded = excuses::refund(observed, history, (run, number), &mut tally);
     let mut observation = observed.observation.clone();
     if let Some(earlier) = superseded {
         add_earlier_evidence(&mut observation, &earlier.observation, report);
     }
     let suspicions = Suspicions::of(report, history, run, first_seq);
     if matches!(observed.reading, Reading::Unfinished { .. }) {
-        observation.finding = expiry(observed, &tally).or_else(|| confirmation(report, &observation, &suspicions));
+        observation.finding =
+            expiry(observed, &tally).or_else(|| confirmation(report, &observation, &suspicions)).or(hung);
     }
 
     gang::acquit_a_host(&mut observation, history);
+    let outage = excuses::excuse(observed, &mut observation, &tally);
 
     let mut answer = blank_answer(report, &tally);
+    answer.refunded = refunded;
     answer.moved = has_moved(&observation, history, (run, number), first_seq);
     answer.reset = superseded.and_then(|earlier| earlier.answer.reset.clone());
-    // Advice takes no token and gives none back, since nothing follows from it.
-    let throttle = report.policy.throttle.filter(|_| report.delivery == Delivery::Answered);
+    // A retry that retryd cannot delay takes no token, and gives none back.
+    let throttle = report.policy.throttle.filter(|_| report.is_throttled());
     match (&observation.finding, &observed.reading) {
         (Some(finding), _) => {
             let case = Case {
@@ -103,13 +115,15 @@ fn decide_anew(
                 tally: &tally,
                 suspicions: &suspicions,
                 throttle,
+                outage,
                 draw: report.key.draw(run, number),
             };
             case.decide(&mut answer, &mut bucket);
         }
         (None, Reading::Unfinished { why, recheck_after }) => {
             answer.verdict = Verdict::Wait;
-            answer.explanation.clone_from(why);
+            answer.explanation =
+                hang::overrun(observed).map_or_else(|| why.clone(), |overrun| format!("{overrun}, so it may hang."));
             answer.recheck_after = Some(*recheck_after);
         }
         (None, Reading::Succeeded(why)) => {
@@ -134,7 +148,7 @@ fn decide_anew(
     let must_store = answer.verdict != Verdict::Wait && !is_past_the_cap;
     let recorded_time = match superseded {
         Some(earlier) if earlier.is_advice() => earlier.recorded_time,
-        _ => report.backdated_to.unwrap_or(observed.received),
+        _ => observed.ended(),
     };
     let attempt = Attempt { seq: history.next_seq(), first_seq, run, number, recorded_time, observation, answer };
     Decision { attempt: attempt.into(), replayed: false, must_store, bucket }
@@ -259,6 +273,7 @@ fn blank_answer(report: &AttemptReport, tally: &Tally) -> Answer {
         outgrown: None,
         reset: None,
         second_opinion: None,
+        refunded: Vec::new(),
         recheck_after: None,
         is_unheeded: report.delivery == Delivery::Advice && report.stamp.is_some(),
     }

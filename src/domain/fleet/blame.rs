@@ -65,7 +65,7 @@ pub struct Strike {
 impl Strike {
     /// Without a witness. `None` for a success.
     pub(super) fn of(sample: &Sample) -> Option<Self> {
-        let FailedSample { cause, namespace, workflow, node, workload, is_of_hardware } =
+        let FailedSample { cause, namespace, workflow, node, workload, is_of_hardware, .. } =
             sample.failed.as_deref()?.clone();
         let witness = String::new();
         Some(Self {

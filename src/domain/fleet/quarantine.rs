@@ -1,7 +1,7 @@
 //! One cluster's marked hosts. The ledger is stored whole and replaced only if unchanged, so its caps hold when
 //! replicas race. Its JSON form is a storage format: fields may only be added.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,12 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Accusation, Strike};
 use crate::domain::kube::Host;
+use crate::domain::outage::Quarantine;
 use crate::domain::place::Inventory;
 use crate::domain::time::{after, elapsed, minutes, scale};
 use crate::domain::vocabulary::vocabulary;
 
-const FIRST_TERM: Duration = minutes(10);
-const LONGEST_TERM: Duration = minutes(4 * 60);
 const FORGIVEN_AFTER: Duration = minutes(24 * 60);
 /// Five new quarantines in 30 minutes, with a burst of ten.
 const PACE: Duration = minutes(6);
@@ -28,6 +27,20 @@ vocabulary! {
         Healthy = 1 "HEALTHY",
         Suspect = 2 "SUSPECT",
         Quarantined = 3 "QUARANTINED",
+    }
+}
+
+/// How long a host stays out. Each repeat without a clean day between is `growth` times as long.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub first: Duration,
+    pub growth: f64,
+    pub longest: Duration,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self { first: minutes(10), growth: 2.0, longest: minutes(4 * 60) }
     }
 }
 
@@ -172,6 +185,13 @@ impl Ledger {
             .collect()
     }
 
+    /// As a verdict needs them.
+    pub fn quarantines(&self, enforcement: Enforcement) -> HashMap<String, Quarantine> {
+        let enforced = self.marks.iter().filter(|(_, mark)| mark.state(enforcement) == HostState::Quarantined);
+        let terms = |mark: &Mark| Quarantine { namespace: mark.namespace.clone(), until: mark.until };
+        enforced.filter(|_| enforcement != Enforcement::Off).map(|(name, mark)| (name.clone(), terms(mark))).collect()
+    }
+
     /// Out for every namespace. A host that is out for one can still be convicted by the others.
     pub(super) fn is_out(&self, host: &str) -> bool {
         self.marks.get(host).is_some_and(|mark| mark.held_back.is_none() && mark.namespace.is_none())
@@ -206,6 +226,7 @@ impl Ledger {
     pub fn convict(
         &mut self,
         accusation: Accusation,
+        terms: Terms,
         inventory: Option<&Inventory>,
         hosts_seen: usize,
         now: Timestamp,
@@ -237,7 +258,8 @@ impl Ledger {
         } else if mark.namespace.is_none() {
             self.rested_at = after(self.rested_at.max(now), PACE);
         }
-        mark.until = Some(after(now, scale(FIRST_TERM, 2f64.powf(self.terms_served(&name).into())).min(LONGEST_TERM)));
+        mark.until =
+            Some(after(now, scale(terms.first, terms.growth.powf(self.terms_served(&name).into())).min(terms.longest)));
         self.marks.insert(name, mark);
     }
 

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::domain::Cause;
 use crate::domain::observe::{Finding, Observation};
-use crate::domain::text::{cut, excerpt};
+use crate::domain::outage::{shape, telling_line};
+use crate::domain::text::excerpt;
 
 const MAX_GROUPS: usize = 10;
-const MAX_SHAPE_BYTES: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct MessageGroup {
@@ -53,19 +53,6 @@ pub fn group_messages(failures: &[(String, Observation)]) -> Vec<MessageGroup> {
     groups.sort_by(|a, b| b.failures.cmp(&a.failures).then_with(|| a.shape.cmp(&b.shape)));
     groups.truncate(MAX_GROUPS);
     groups
-}
-
-/// A traceback or a log ends with its error. The quote is only a beginning, but all there is of an Event's message.
-fn telling_line<'a>(observation: &'a Observation, finding: &'a Finding) -> &'a str {
-    let message = observation.pod.message.trim();
-    if excerpt(message) == finding.quote { message.lines().last().unwrap_or_default() } else { &finding.quote }
-}
-
-fn shape(message: &str) -> String {
-    let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit() || c == '/') || word.starts_with(['"', '\'']);
-    let mut words: Vec<_> = message.split_whitespace().map(|word| if varies(word) { "…" } else { word }).collect();
-    words.dedup_by(|a, b| *a == "…" && *b == "…");
-    excerpt(cut(&words.join(" "), MAX_SHAPE_BYTES))
 }
 
 #[cfg(test)]

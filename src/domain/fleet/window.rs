@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use super::Category;
 use crate::domain::history::Attempt;
 use crate::domain::key::{Id, digest};
+use crate::domain::observe::Observation;
+use crate::domain::outage::Symptom;
 use crate::domain::time::{before, minutes};
 use crate::domain::{Cause, NodeKey};
 
@@ -16,7 +18,7 @@ pub const SPAN: Duration = minutes(35);
 /// Bounds memory under any load; a streak is convicted long before it is this long.
 const PER_HOST: usize = 48;
 
-/// A success, or a failure that a host could have caused.
+/// A success, or a failure that a host or an outage could have caused.
 #[derive(Clone, Debug)]
 pub struct Sample {
     /// The node's id and the attempt's first slot in its history.
@@ -27,6 +29,8 @@ pub struct Sample {
     pub start: Timestamp,
     pub end: Timestamp,
     pub uses_gpu: bool,
+    /// As in its observation.
+    pub images: u32,
     pub failed: Option<Box<FailedSample>>,
 }
 
@@ -38,6 +42,8 @@ pub struct FailedSample {
     pub node: String,
     pub workload: String,
     pub is_of_hardware: bool,
+    /// Only a plain failure, or an outage's, has one.
+    pub symptom: Option<Symptom>,
 }
 
 #[derive(Debug, Default)]
@@ -52,39 +58,66 @@ pub(super) struct HostWindow {
     pub seen: VecDeque<Sample>,
 }
 
-impl Window {
-    /// For callers that have the whole attempt at hand. One that says nothing of its host is left out.
-    pub fn add_attempt(&mut self, key: &NodeKey, attempt: &Attempt) {
-        let category = Category::of(attempt);
-        let host = attempt.observation.host();
-        if host.name.is_empty() || (attempt.has_failed() && !category.may_be_the_hosts) {
-            return;
+impl Sample {
+    /// `end` is by the server's clock. `None` for an attempt that says nothing of the fleet.
+    pub fn new(
+        key: &NodeKey,
+        first_seq: u32,
+        end: Timestamp,
+        category: Category,
+        observation: &Observation,
+    ) -> Option<Self> {
+        let cause = category.failure.map(|(cause, _)| cause);
+        if observation.host().name.is_empty()
+            || !(cause.is_none_or(|cause| cause == Cause::Outage) || category.may_be_the_hosts)
+        {
+            return None;
         }
-        let NodeKey { namespace, workflow, node, .. } = key.clone();
-        let workload = attempt.observation.workload.clone();
-        let sample = Sample {
-            step: key.node_id(),
-            first_seq: attempt.first_seq,
-            workload: digest(&[&namespace, &workload]),
-            start: before(attempt.recorded_time, attempt.observation.run_time()),
-            end: attempt.recorded_time,
-            uses_gpu: category.uses_gpu,
-            failed: attempt.cause().map(|cause| {
-                Box::new(FailedSample {
-                    cause,
-                    namespace,
-                    workflow,
-                    node,
-                    workload,
-                    is_of_hardware: category.is_of_hardware,
-                })
-            }),
+        let failed = |cause: Cause| FailedSample {
+            cause,
+            namespace: key.namespace.clone(),
+            workflow: key.workflow.clone(),
+            node: key.node.clone(),
+            workload: observation.workload.clone(),
+            is_of_hardware: category.is_of_hardware,
+            symptom: (cause.is_plain() || cause == Cause::Outage).then(|| Symptom::of(observation)).flatten(),
         };
-        self.add(&host.name, &host.uid, sample);
+        Some(Self {
+            step: key.node_id(),
+            first_seq,
+            workload: digest(&[&key.namespace, &observation.workload]),
+            start: before(end, observation.run_time()),
+            end,
+            uses_gpu: category.uses_gpu,
+            images: observation.images,
+            failed: cause.map(|cause| failed(cause).into()),
+        })
+    }
+
+    pub fn of(key: &NodeKey, attempt: &Attempt) -> Option<Self> {
+        Self::new(key, attempt.first_seq, attempt.recorded_time, Category::of(attempt), &attempt.observation)
+    }
+
+    /// It is an outage's, and so says nothing of its host or of its workload.
+    pub(super) fn is_excused(&self) -> bool {
+        self.failed.as_ref().is_some_and(|failed| failed.cause == Cause::Outage)
+    }
+}
+
+impl Window {
+    /// For callers that have the whole attempt at hand.
+    pub fn add_attempt(&mut self, key: &NodeKey, attempt: &Attempt) {
+        let host = attempt.observation.host();
+        if let Some(sample) = Sample::of(key, attempt) {
+            self.add(&host.name, &host.uid, sample);
+        }
     }
 
     /// Returns whether it was news. Samples may come twice and out of order.
     pub fn add(&mut self, host: &str, uid: &str, sample: Sample) -> bool {
+        if sample.is_excused() {
+            return false;
+        }
         let window = self.hosts.entry(host.into()).or_default();
         if !uid.is_empty() && uid != window.uid {
             if !window.uid.is_empty() {

@@ -60,6 +60,9 @@ pub struct Answer {
     /// It was stamped on a pod whose engine could not be made to act on it, so it is no saving, not even a possible one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unheeded: bool,
+    /// The `first_seq` of each earlier failure that the user had paid for, and that is now known to be an outage's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub refunded: Vec<u32>,
     #[serde(skip)]
     pub recheck_after: Option<Duration>,
 }
@@ -104,6 +107,9 @@ pub struct Failure {
     /// It was hopeless, and the engine would have tried again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spared_retries: bool,
+    /// Set if `retry_after` is an outage's hold, or the webhook enforces it: how much of it stands once any outage is over.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_at_least: Option<Duration>,
 }
 
 /// What a failure is charged to.

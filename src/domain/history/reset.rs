@@ -57,6 +57,11 @@ impl History {
         Ok(last)
     }
 
+    /// The run's attempts since its last reset, newest first.
+    pub fn since_the_reset(&self, run: i64) -> impl Iterator<Item = &Attempt> + Clone {
+        self.run(run).rev().map(AsRef::as_ref).take_while(|attempt| attempt.answer.reset.is_none())
+    }
+
     /// The latest that came before the attempt whose `first_seq` is `position`.
     pub fn reset_before(&self, run: i64, position: u32) -> Option<&Reset> {
         self.run(run)

@@ -124,6 +124,13 @@ impl Tally {
         self.first_created = Some(reset.time);
     }
 
+    /// Moves so many failures from the user's budget to the system's.
+    pub fn refund(&mut self, failures: u32) {
+        self.user = self.user.saturating_sub(failures);
+        self.system = self.system.saturating_add(failures);
+        self.granted.entry(Budget::User).and_modify(|granted| *granted = granted.saturating_sub(failures));
+    }
+
     /// When the run began, which may be with this attempt.
     pub fn began(&self, evidence: &Evidence) -> Option<Timestamp> {
         self.first_created.into_iter().chain(evidence.creation_time()).min()

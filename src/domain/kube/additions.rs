@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::lenient::is_default;
 use super::tree::{container_mut, edit_list, find, items, list_mut, remove, slot};
 use super::{Pod, Requirement, Term, Toleration};
+use crate::domain::Quantity;
 use crate::domain::text::excerpt;
 use crate::domain::vocabulary::vocabulary;
 
@@ -136,6 +137,15 @@ impl Additions {
         }
         changes.truncate(MAX_CHANGES);
         changes
+    }
+
+    /// The memory that the pod's owner gave a container, if retryd has raised that.
+    pub fn memory_before(&self, container: &str) -> Option<Quantity> {
+        let is_its_memory = |field: &&FieldChange| {
+            field.container.as_deref() == Some(container) && field.path.last().is_some_and(|last| last == "memory")
+        };
+        let was = &self.fields.iter().find(is_its_memory)?.change.was;
+        Quantity::parse(&was.as_str().map_or_else(|| was.to_string(), String::from))
     }
 
     /// Whether retryd's caution could be all that keeps the pod from a host.

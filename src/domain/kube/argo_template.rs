@@ -19,6 +19,7 @@ object! {
         pub name: CompactString,
         pub container_set: ContainerSet,
         pub retry_strategy: Option<Box<RetryStrategy>>,
+        pub timeout: CompactString,
     }
 
     pub struct ContainerSet {
@@ -34,6 +35,11 @@ object! {
         pub retry_policy: CompactString,
         pub expression: String,
         pub affinity: Option<RetryAffinity>,
+        pub backoff: Option<RetryBackoff>,
+    }
+
+    pub struct RetryBackoff {
+        pub max_duration: Scalar,
     }
 
     pub struct RetryAffinity {

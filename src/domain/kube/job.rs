@@ -6,6 +6,7 @@ use compact_str::CompactString;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::tree::items;
 use super::{Condition, MARK_PREFIX, Meta, Scalar};
 use crate::domain::time::after;
 
@@ -36,12 +37,16 @@ object! {
 
     pub struct JobStatus {
         pub start_time: Option<Timestamp>,
+        pub active: u32,
+        pub succeeded: u32,
         pub failed: u32,
+        pub failed_indexes: String,
         pub uncounted_terminated_pods: Uncounted,
         pub conditions: Vec<Condition>,
     }
 
     pub struct Uncounted {
+        pub succeeded: Vec<Scalar>,
         pub failed: Vec<Scalar>,
     }
 }
@@ -83,9 +88,26 @@ impl Job {
         self.spec.parallelism.unwrap_or(1).min(self.spec.completions.unwrap_or(u32::MAX)).max(1)
     }
 
+    /// How many more pods its controller is trying to create, as of its last status.
+    pub fn pods_wanted(&self) -> u32 {
+        let status = &self.status;
+        let succeeded = status.succeeded.saturating_add(status.uncounted_terminated_pods.succeeded.len() as u32);
+        let over = succeeded.saturating_add(count_indexes(&status.failed_indexes));
+        let left = self.spec.completions.map_or(u32::MAX, |completions| completions.saturating_sub(over));
+        self.spec.parallelism.unwrap_or(1).min(left).saturating_sub(status.active)
+    }
+
     /// Otherwise it counts a pod as failed, and replaces it, as soon as that is being deleted.
     pub fn waits_for_the_phase(&self) -> bool {
         self.spec.pod_failure_policy.is_some() || self.spec.pod_replacement_policy == "Failed"
+    }
+
+    /// Whether one of its rules could end it, or an index, for the way in which a pod was killed.
+    pub fn may_fail_on_an_exit_code(&self) -> bool {
+        let rules = self.spec.pod_failure_policy.as_deref().map_or(&[][..], |policy| items(&policy["rules"]));
+        rules
+            .iter()
+            .any(|rule| !rule["onExitCodes"].is_null() && rule["action"] != "Ignore" && rule["action"] != "Count")
     }
 
     pub fn deadline(&self) -> Option<Timestamp> {
@@ -109,4 +131,13 @@ impl Job {
     fn condition_among(&self, types: &[&str]) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.is("True") && types.contains(&&*condition.r#type))
     }
+}
+
+/// In a list such as `1,3-5`.
+fn count_indexes(list: &str) -> u32 {
+    let count = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?.saturating_add(1))
+    };
+    list.split(',').filter_map(count).fold(0, u32::saturating_add)
 }

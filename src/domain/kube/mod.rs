@@ -47,7 +47,7 @@ mod view;
 mod volume;
 mod workflow;
 
-pub use argo_template::{ArgoTemplate, RetryStrategy};
+pub use argo_template::RetryStrategy;
 pub use device_class::{DEVICE_CLASS_PREFIX, DeviceClass};
 pub use event::Event;
 pub use host::{HOSTNAME, Host, NODE_POOL, NOT_READY, OUT_OF_SERVICE, SPOT_LABELS, UNREACHABLE, cordon_taint, is_spot};

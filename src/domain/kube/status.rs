@@ -22,6 +22,8 @@ object! {
 
     pub struct ContainerStatus {
         pub name: CompactString,
+        #[serde(rename = "imageID")]
+        pub image_id: String,
         pub restart_count: u32,
         pub state: State,
         pub last_state: State,

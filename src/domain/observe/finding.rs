@@ -18,6 +18,10 @@ pub(super) const RETRIED: &str = "retried";
 pub(super) const GPU_FAULT: &str = "gpu-fault";
 pub const HOST_SIGNAL: &str = "host-signal";
 pub const DELETED: &str = "deleted";
+pub const HANG: &str = "hang";
+
+/// The annotation in which retryd says why it ended a running pod.
+pub const ENDED_AS_HUNG: &str = "retryd/hung";
 
 /// It prints as a sentence without its full stop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +55,7 @@ pub enum Qualifier {
     FaultGivenByEngine,
     /// The same rank of its gang failed so on another host, which clears both hosts.
     FollowsItsRank,
+    OnAQuarantinedHost,
 }
 
 impl Finding {
@@ -131,7 +136,7 @@ impl Finding {
         }
     }
 
-    pub(super) fn qualified(mut self, qualifier: Qualifier) -> Self {
+    pub fn qualified(mut self, qualifier: Qualifier) -> Self {
         self.qualifiers.push(qualifier);
         self
     }
@@ -156,6 +161,7 @@ impl fmt::Display for Finding {
         self.qualifiers.iter().try_for_each(|qualifier| match qualifier {
             Qualifier::BeforeDisruption => f.write_str(", well before the pod was disrupted"),
             Qualifier::FollowsItsRank => f.write_str(", as that rank did on another host"),
+            Qualifier::OnAQuarantinedHost => f.write_str(", on a host that is quarantined"),
             Qualifier::KeepsCrashing => f.write_str(", and keeps crashing"),
             Qualifier::Lasted(time) => write!(f, " (for {})", show_duration(*time)),
             Qualifier::FaultGivenByEngine => write!(f, "; the engine calls it a {} fault", self.fault),

@@ -25,7 +25,7 @@ mod work;
 
 pub use evidence::{Evidence, Outcome};
 pub use exits::diagnose_containers;
-pub use finding::{DELETED, Finding, HOST_SIGNAL, Qualifier};
+pub use finding::{DELETED, ENDED_AS_HUNG, Finding, HANG, HOST_SIGNAL, Qualifier};
 pub use host::signal_within;
 pub use observation::{HostRecord, Observation, OomKill, PodRecord, Role};
 pub use obstacle::is_stranded_by_retryd;
@@ -81,6 +81,11 @@ pub fn diagnose(evidence: &Evidence) -> Finding {
         };
         finding.by_rule(NO_EVIDENCE)
     });
+    let ended_as_hung = evidence.pod.metadata.annotations.get(ENDED_AS_HUNG);
+    let finding = match ended_as_hung.filter(|_| finding.cause == Cause::DeadlineExceeded) {
+        Some(why) => Finding::quoting(Cause::DeadlineExceeded, "retryd ended the pod", why).by_rule(HANG),
+        None => finding,
+    };
     finding.on_the_word_of(evidence.outcome.fault)
 }
 

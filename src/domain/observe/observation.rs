@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Finding, Reading, work};
+use crate::domain::key::digest;
 use crate::domain::kube::additions::{Additions, PodChange, WOULD_CHANGE};
 use crate::domain::kube::lenient::is_default;
 use crate::domain::kube::{PodSpec, StringMap, is_label_key, is_label_value};
@@ -37,6 +38,12 @@ vocabulary! {
 #[serde(default)]
 pub struct Observation {
     pub workload: String,
+    /// Of its workload and its spec; 0 if it was stored without one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fingerprint: i64,
+    /// A hash of the images that its step ran, by their digests where the kubelet gave those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub images: u32,
     /// The pod whose end decided the attempt.
     pub pod: PodRecord,
     /// The attempt's other pods.
@@ -56,6 +63,9 @@ pub struct Observation {
     /// The classifier's, before any policy has its say. `None` for a success.
     #[serde(skip_serializing_if = "is_default")]
     pub finding: Option<Finding>,
+    /// The name of the outage that it failed in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outage: String,
 }
 
 /// One pod of an attempt. What its report did not say is empty.
@@ -140,6 +150,9 @@ impl Observation {
         let had_no_host = finding.as_ref().is_some_and(|finding| finding.cause == Cause::Unschedulable);
         Self {
             workload,
+            fingerprint: 0,
+            images: images_of(evidence),
+            outage: String::new(),
             pod: PodRecord::new(evidence, matches!(reading, Reading::Succeeded(_))),
             other_pods: Vec::new(),
             creation_time: evidence.creation_time(),
@@ -292,6 +305,17 @@ impl Requests {
         }
         requests
     }
+}
+
+fn images_of(evidence: &Evidence) -> u32 {
+    let pod = &evidence.pod;
+    let image_of = |name: &str| {
+        let pulled = pod.status.container(name).map(|status| &status.image_id).filter(|id| !id.is_empty());
+        pulled.or_else(|| Some(&pod.spec.container(name)?.image))
+    };
+    let mut images: Vec<_> = evidence.deciding_containers().into_iter().filter_map(image_of).collect();
+    images.sort();
+    if images.is_empty() { 0 } else { u128::from_be_bytes(digest(&images)) as u32 }
 }
 
 fn oom_suspects(evidence: &Evidence) -> Vec<OomKill> {

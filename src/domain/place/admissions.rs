@@ -71,6 +71,11 @@ impl Admissions {
         self.retries_due.get(workflow).map_or(0, |(node_ids, _)| node_ids.len() as u64)
     }
 
+    /// The workflow's retries are held, and so stay due for longer than is usual.
+    pub(super) fn keep_expecting(&mut self, workflow: &Id, now: Timestamp) {
+        self.retries_due.entry(*workflow).and_modify(|(_, time)| *time = now);
+    }
+
     pub(super) fn expect_a_retry(&mut self, workflow: Id, node_id: Id, now: Timestamp) {
         if self.retries_due.len() < MAX_ENTRIES && self.retries_due(&workflow) < MAX_RETRIES_DUE {
             let (node_ids, time) = self.retries_due.entry(workflow).or_default();

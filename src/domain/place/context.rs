@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Inventory, Room};
-use crate::domain::history::{Attempt, History};
+use crate::domain::history::{Attempt, History, Outgrown};
 use crate::domain::kube::Limit;
 use crate::domain::policy::Policy;
 
@@ -27,6 +27,8 @@ pub struct Context<'a> {
     pub gang_size: Option<u64>,
     /// Those of the pod's namespace.
     pub limits: &'a [Arc<Limit>],
+    /// What earlier runs of the same spec needed, after they had been killed with less.
+    pub outgrown: &'a [Outgrown],
     /// The API server's own admission has already run on the pod.
     pub admitted: bool,
     /// If the pod were stranded, retryd could have it replaced free of charge.
@@ -48,6 +50,7 @@ impl<'a> Context<'a> {
             other_retries_due: 0,
             gang_size: None,
             limits: &[],
+            outgrown: &[],
             admitted: false,
             is_replaceable: true,
         }

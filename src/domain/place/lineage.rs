@@ -28,6 +28,8 @@ pub struct Lineage {
     pub followed: Vec<u32>,
     /// The slots of the wave's latest failure on each host.
     pub wave: Vec<u32>,
+    /// How many failures no pod has answered yet.
+    pub unanswered: usize,
 }
 
 enum Moment {
@@ -75,8 +77,9 @@ pub fn lineage(history: &History, siblings: &[Sibling], awaited: usize) -> Linea
     }
     let mut hosts = HashSet::new();
     let on_each_host = wave.into_iter().rev().filter(|failure| hosts.insert(failure.host_name()));
-    let latest = unanswered.into_iter().rev().nth(awaited);
+    let latest = unanswered.iter().copied().rev().nth(awaited);
     Lineage {
+        unanswered: unanswered.len().saturating_sub(awaited),
         followed: std::iter::successors(latest, |index| follows[*index])
             .map(|index| attempts[index].first_seq)
             .collect(),

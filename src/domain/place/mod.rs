@@ -6,6 +6,7 @@
 
 mod admissions;
 mod algebra;
+mod briefing;
 mod context;
 mod filter;
 mod index;

@@ -3,13 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Context, Inventory};
-use crate::domain::gang::NO_CULPRIT;
 use crate::domain::history::{Attempt, Failure};
 use crate::domain::kube::{HOSTNAME, NAME_FIELD, NODE_POOL, Requirement, StringMap, Term, is_dns_name, is_label_value};
 use crate::domain::observe::{HostRecord, Qualifier};
 use crate::domain::{Cause, Fault};
-
-const TIMEOUTS_TO_SUSPECT: usize = 3;
 
 /// A host to keep the pod from.
 #[derive(Clone, Copy, Debug)]
@@ -101,25 +98,6 @@ pub(super) fn avoidable(context: Context<'_>) -> Vec<(&Attempt, &HostRecord)> {
         }
     }
     failures
-}
-
-/// The one host that a gang's latest failures without a culprit all had, if there were enough to rule out the rest.
-pub(super) fn common_to_timeouts(context: Context<'_>) -> Option<Target<'_>> {
-    let has_no_culprit =
-        |attempt: &&Attempt| attempt.observation.finding.as_ref().is_some_and(|found| found.rule == NO_CULPRIT);
-    let mut common: Option<HashSet<&str>> = None;
-    let mut failures = 0;
-    for attempt in context.attempts().take_while(|attempt| attempt.has_failed()).filter(has_no_culprit) {
-        let hosts: HashSet<_> = attempt.observation.pods().map(|pod| &*pod.host.name).collect();
-        let shared = common.as_ref().map_or_else(|| hosts.clone(), |common| common & &hosts);
-        if shared.is_empty() {
-            break;
-        }
-        common = Some(shared);
-        failures += 1;
-    }
-    let common = common.filter(|hosts| hosts.len() == 1 && failures >= TIMEOUTS_TO_SUSPECT)?;
-    common.into_iter().find(|name| !name.is_empty()).map(|name| Target::named(name, context.inventory))
 }
 
 /// The tried hosts, newest first and each once. Those that only the engine knows of count as newest.

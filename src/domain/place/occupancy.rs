@@ -72,6 +72,10 @@ impl Occupancy {
         self.admissions.expect_a_retry(key.workflow_id(), key.node_id(), now);
     }
 
+    pub fn retry_held(&mut self, key: &NodeKey, now: Timestamp) {
+        self.admissions.keep_expecting(&key.workflow_id(), now);
+    }
+
     /// How many of a gang's members need no further room.
     pub fn placed_members(&mut self, node_id: &Id, now: Timestamp) -> usize {
         self.staying.get(node_id).copied().unwrap_or(0) + self.admissions(now).awaited(node_id)

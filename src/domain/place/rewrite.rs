@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::briefing;
 use super::remedies::{self, Draft};
 use super::{Context, steer};
 use crate::domain::kube::additions::{Additions, WOULD_CHANGE};
@@ -19,6 +20,7 @@ pub struct Rewrite {
     pub pod: Value,
     pub excluded_hosts: Vec<String>,
     pub avoided_hosts: Vec<String>,
+    pub doubted_hosts: Vec<String>,
     pub warnings: Vec<String>,
     pub explanation: String,
     pub disruption_budget: Option<Value>,
@@ -76,6 +78,9 @@ pub fn rewrite(template: Option<&Value>, key: &NodeKey, context: Context<'_>) ->
         additions.tried = steering.tried_hosts;
     }
     additions.record(&mut json);
+    if template.is_some() {
+        briefing::write(&mut json, &pod, context);
+    }
     if json != original && annotation_bytes(&json) > MAX_ANNOTATION_BYTES {
         let why = "The pod is left as it is, because its annotations have no room to record a change.";
         return Ok(Rewrite { warnings: vec![why.into()], ..Rewrite::unchanged(original, why) });
@@ -84,6 +89,7 @@ pub fn rewrite(template: Option<&Value>, key: &NodeKey, context: Context<'_>) ->
         pod: json,
         excluded_hosts: steering.excluded_hosts,
         avoided_hosts: steering.avoided_hosts,
+        doubted_hosts: steering.doubted_hosts,
         warnings: [steering.warnings, warnings].concat(),
         explanation: [steering.sentences, sentences].concat().join(" "),
         disruption_budget,

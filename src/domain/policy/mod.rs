@@ -6,6 +6,7 @@
 
 mod backoff;
 mod catalog;
+mod caveats;
 mod ceilings;
 mod job_labels;
 mod marks;
@@ -25,7 +26,7 @@ pub use backoff::Backoff;
 pub use catalog::{Catalog, schema};
 pub use marks::marked_rerun;
 pub use placement::Placement;
-pub use remedies::{MemoryGrowth, Remedies, When};
+pub use remedies::{HangLimit, MemoryGrowth, Remedies, When};
 pub use rules::{Action, Rule};
 
 use self::backoff::BackoffSettings;
@@ -152,6 +153,11 @@ impl Policy {
     /// Whether the system's failures are charged to the user's limit too, as most engines' own rules do.
     pub fn has_one_counter(&self) -> bool {
         self.system_limit.is_none() && self.engine.as_ref().is_some_and(|engine| engine.has_one_counter())
+    }
+
+    /// Whether retryd's own reading of a failure decides which budget pays, and not an engine's rules.
+    pub fn charges_by_fault(&self) -> bool {
+        self.engine.is_none() || self.system_limit.is_some()
     }
 
     /// The pod's marks that cannot be read.

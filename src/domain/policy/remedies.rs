@@ -40,6 +40,17 @@ pub(super) struct RemediesSettings {
     leave_spot_after: Option<Count>,
     /// Keep a failed container's last log lines as its message, which retryd stores. Default NEVER.
     keep_log_tail: Option<Named<When>>,
+    end_hangs: Option<HangSettings>,
+}
+
+/// End and retry a step that has run far longer than its workload ever took to pass.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct HangSettings {
+    /// How many times the longest earlier run. Default 3.
+    factor: Option<Number<1, 1000>>,
+    /// No step is ended sooner. Default 10m.
+    min_run_time: Option<Interval>,
 }
 
 /// More memory after an OOM kill.
@@ -61,6 +72,19 @@ pub struct Remedies {
     /// 0 for never.
     pub leave_spot_after: u32,
     pub keep_log_tail: When,
+    pub end_hangs: Option<HangLimit>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HangLimit {
+    pub factor: f64,
+    pub min_run_time: Duration,
+}
+
+impl Default for HangLimit {
+    fn default() -> Self {
+        Self { factor: 3.0, min_run_time: minutes(10) }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +102,7 @@ impl Default for Remedies {
             memory: None,
             leave_spot_after: 0,
             keep_log_tail: When::Never,
+            end_hangs: None,
         }
     }
 }
@@ -89,6 +114,11 @@ impl Remedies {
         set(&mut self.leave_dead_host_after, settings.leave_dead_host_after);
         set(&mut self.leave_spot_after, settings.leave_spot_after);
         set(&mut self.keep_log_tail, settings.keep_log_tail.map(|when| when.0));
+        if let Some(given) = settings.end_hangs {
+            let limit = self.end_hangs.get_or_insert_default();
+            set(&mut limit.factor, given.factor.map(|factor| factor.0));
+            set(&mut limit.min_run_time, given.min_run_time);
+        }
         if let Some(given) = settings.memory {
             let growth = self.memory.get_or_insert(MemoryGrowth { factor: 2.0, max: None });
             set(&mut growth.factor, given.factor.map(|factor| factor.0));

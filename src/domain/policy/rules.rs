@@ -204,6 +204,11 @@ impl Rule {
         }
     }
 
+    /// Whether it says what such a failure is, or how often it may be retried.
+    pub fn settles_the_charge(&self) -> bool {
+        self.action == Some(Action::GiveUp) || self.fault.is_some() || self.cause.is_some() || self.limit.is_some()
+    }
+
     /// Whether it lifts the default that a bad spec or image is not retried.
     pub fn asks_for_a_retry(&self) -> bool {
         self.action == Some(Action::Retry) || self.limit.is_some() || self.fault == Some(Fault::System)

@@ -107,6 +107,7 @@ impl WatchedPod {
         } else if report.stamp.is_some() {
             report.engines_limit = identity.behaviour.limit;
         }
+        report.charges_are_final = owner.job().is_none() && owner.workflow().is_none();
         let now = evidence.now;
         report.backdated_to = backdating(evidence.finish_time(), now);
         report.evidence = evidence;

@@ -51,6 +51,7 @@ columns! {
         memory_gib_seconds: i64,
         gpu_seconds: i64,
         pod_hash: i64,
+        fingerprint: i64,
         cluster: String,
         namespace: String,
         workload: String,
@@ -86,6 +87,7 @@ impl Entry {
         let mut names = vec![row.workflow.as_str(), &row.node];
         names.extend(observation.pods().map(|pod| pod.name.as_str()));
         names.extend(observation.pods().map(|pod| pod.host.name.as_str()));
+        names.extend(Some(observation.outage.as_str()).filter(|name| !name.is_empty()));
         Self {
             workflow_id: row.slot.workflow_id.clone(),
             node_id: row.slot.node_id.clone(),
@@ -99,6 +101,7 @@ impl Entry {
             memory_gib_seconds: cost.memory_gib_seconds as i64,
             gpu_seconds: cost.gpu_seconds as i64,
             pod_hash: hash_of(&observation.pod.name),
+            fingerprint: if observation.finding.is_none() { observation.fingerprint } else { 0 },
             cluster: row.cluster.clone(),
             namespace: row.namespace.clone(),
             workload: row.workload.clone(),

@@ -3,10 +3,12 @@
 mod airflow;
 mod argo_controller;
 mod controller;
+mod fleet;
 mod flyte;
 mod gangs;
 mod guide;
 mod identity;
+mod job;
 mod jobset_controller;
 mod karpenter_controller;
 mod kueue_controller;

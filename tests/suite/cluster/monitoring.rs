@@ -87,6 +87,7 @@ fn every_query_finds_series_and_a_quarantine_raises_one_alert() {
     rig.lab.end("failed", 1);
     server.step().report(crash("h1"));
     until("the host is quarantined", || server.try_call("QuarantineHost", json!({"host": "h3"})).is_ok());
+    server.call("DeclareOutage", json!({"namespaces": ["other"]}));
 
     for queries in [dashboard_queries(), alert_selectors()] {
         assert!(queries.len() > 10, "{queries:?}");

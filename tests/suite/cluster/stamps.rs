@@ -1,5 +1,6 @@
 //! How Jobs obey verdicts, under the real Job controller. The twin test compares them with Jobs that do not.
 
+use super::job::{JOBS, Job, manifest};
 use super::rig::Rig;
 use crate::support::lab::Lab;
 use crate::support::*;
@@ -8,12 +9,6 @@ const POLICIES: &str = "
 policies:
   default: {system_limit: 2, grace: {stuck: 3s}}
 ";
-const JOBS: &str = "/apis/batch/v1/namespaces/default/jobs";
-
-fn manifest(name: &str, spec: Value) -> Value {
-    let spec = with(json!({"template": {"spec": template(json!({}))["spec"]}}), spec);
-    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec})
-}
 
 fn refusal() -> Value {
     json!({"status": {"phase": "Failed", "reason": "OutOfcpu", "message": "Pod was rejected: Node didn't have enough resource: cpu"}})
@@ -28,50 +23,6 @@ fn missing_command() -> Value {
 
 fn exit(code: i32) -> Value {
     Lab::ending(code, "Error")
-}
-
-struct Job<'a> {
-    lab: &'a Lab,
-    name: &'a str,
-}
-
-impl<'a> Job<'a> {
-    fn new(lab: &'a Lab, name: &'a str, spec: Value) -> Self {
-        lab.apply(manifest(name, spec));
-        Self { lab, name }
-    }
-
-    fn next_pod(&self) -> Value {
-        let is_due = |pod: &Value| pod["status"]["phase"] == "Pending" && pod["spec"]["nodeName"].is_string();
-        eventually(&format!("{} makes a pod", self.name), || self.pods().into_iter().find(is_due))
-    }
-
-    fn get(&self) -> Value {
-        self.lab.get(&format!("{JOBS}/{}", self.name))
-    }
-
-    fn pods(&self) -> Vec<Value> {
-        self.lab.pods(&format!("job-name={}", self.name))
-    }
-
-    /// Writes a status for each next pod, and returns those pods.
-    fn run(&self, statuses: &[Value]) -> Vec<Value> {
-        let write = |status| {
-            let path = format!("namespaces/default/pods/{}/status", self.next_pod()["metadata"]["name"].text());
-            self.lab.send("PATCH", &path, status).unwrap()
-        };
-        statuses.iter().map(write).collect()
-    }
-
-    /// Why it ended, the failures that it counted, and the pods that it made.
-    fn ending(&self) -> Value {
-        eventually(&format!("{} ends", self.name), || {
-            let status = self.get()["status"].take();
-            let is_final = |condition: &&Value| condition["type"] == "Complete" || condition["type"] == "Failed";
-            let reason = &status["conditions"].as_array()?.iter().find(is_final)?["reason"];
-            Some(json!([reason, status["failed"].as_u64().unwrap_or(0), self.pods().len()]))
-        })
-    }
 }
 
 fn stamp_of(pod: &Value) -> Value {

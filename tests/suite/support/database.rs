@@ -4,6 +4,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
 use super::pooler::{Pooler, Route};
+use super::proxy::{Fault, Proxy};
 use super::*;
 
 pub struct Database {
@@ -30,6 +31,16 @@ impl Database {
             self.url.clone_from(&self.pooler.insert(Pooler::before(&self.direct_url, route)).url);
         }
         self
+    }
+
+    /// Puts it some milliseconds away from retryd, for as long as the proxy lasts.
+    pub fn move_away(&mut self) -> Proxy {
+        let (_, address) = self.url.rsplit_once(':').unwrap();
+        let port = address.split('/').next().unwrap();
+        let proxy = Proxy::to(port.parse().unwrap());
+        proxy.set(Fault::Delay(Duration::from_millis(4)));
+        self.url = self.url.replace(port, &proxy.port.to_string());
+        proxy
     }
 
     /// A streaming copy of a whole server.

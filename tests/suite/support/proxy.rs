@@ -9,6 +9,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fault {
     None,
+    /// Every reply takes this long, as from another zone.
+    Delay(Duration),
     /// Replies wait on every connection whose last request held this text.
     Hold(&'static str),
     /// Once: the connection is cut in place of the reply to a request that held this text.
@@ -79,6 +81,11 @@ fn relay(client: &TcpStream, server: &TcpStream, fault: Arc<Mutex<Fault>>) {
             let (mut fault, last) = (fault.lock().unwrap(), last.lock().unwrap());
             match *fault {
                 Fault::Hold(text) if last.contains(text) => drop((fault, last)),
+                Fault::Delay(time) => {
+                    drop((fault, last));
+                    std::thread::sleep(time);
+                    return true;
+                }
                 Fault::LoseReply(text) if last.contains(text) => {
                     return std::mem::replace(&mut *fault, Fault::None) == Fault::None;
                 }

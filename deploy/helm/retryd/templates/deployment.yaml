@@ -7,6 +7,9 @@
 {{- if and .Values.webhook.endStuckPods (not .Values.webhook.stampVerdicts) }}
 {{- fail "webhook.endStuckPods needs webhook.stampVerdicts" }}
 {{- end }}
+{{- if and .Values.webhook.holdRetries (not (and .Values.webhook.enabled .Values.watch.enabled)) }}
+{{- fail "webhook.holdRetries needs webhook.enabled and watch.enabled" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -94,6 +97,9 @@ spec:
             {{- if .Values.watch.deleteStrandedPods }}
             - --delete-stranded-pods
             {{- end }}
+            {{- if .Values.watch.endHungPods }}
+            - --end-hung-pods
+            {{- end }}
             {{- with .Values.watch.maxNodeConditions }}
             - --max-node-conditions={{ int . }}
             {{- end }}
@@ -106,6 +112,9 @@ spec:
             {{- if .Values.webhook.stampVerdicts }}
             - --stamp-verdicts
             - --argo-config={{ .Values.webhook.argoConfig }}
+            {{- end }}
+            {{- if .Values.webhook.holdRetries }}
+            - --hold-retries
             {{- end }}
             {{- if .Values.webhook.endStuckPods }}
             - --end-stuck-pods

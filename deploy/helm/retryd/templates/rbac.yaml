@@ -11,7 +11,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch{{ if .Values.watch.deleteStrandedPods }}, delete{{ end }}]
+    verbs: [get, list, watch{{ if .Values.watch.deleteStrandedPods }}, delete{{ end }}{{ if .Values.watch.endHungPods }}, patch{{ end }}]
   - apiGroups: [""]
     resources: [nodes, persistentvolumes, persistentvolumeclaims, limitranges, resourcequotas]
     verbs: [list, watch]

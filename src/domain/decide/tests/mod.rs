@@ -1,3 +1,4 @@
+mod excuses;
 mod lookalikes;
 
 use serde_json::{Value, json};

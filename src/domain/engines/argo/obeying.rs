@@ -21,6 +21,7 @@ pub struct Step<'a> {
     retry_node: &'a str,
     number: u32,
     strategy: &'a RetryStrategy,
+    has_a_timeout: bool,
 }
 
 impl<'a> Step<'a> {
@@ -29,11 +30,35 @@ impl<'a> Step<'a> {
         let (retry_node, number) = under_a_retry_node(pod)?;
         let template = pod.argo_template()?;
         let strategy = template.retry_strategy.as_deref().or(workflow.running_spec().retry_strategy.as_deref())?;
-        Some(Self { template: &template.name, retry_node, number, strategy })
+        Some(Self {
+            template: &template.name,
+            retry_node,
+            number,
+            strategy,
+            has_a_timeout: !template.timeout.is_empty(),
+        })
     }
 
     pub fn tag(&self) -> AttemptTag {
-        AttemptTag::new(self.retry_node, self.number)
+        self.tag_of(self.number)
+    }
+
+    /// For any of the step's attempts.
+    pub fn tag_of(&self, number: u32) -> AttemptTag {
+        AttemptTag::new(self.retry_node, number)
+    }
+
+    /// One that also runs while the step has no pod.
+    pub fn has_a_time_limit(&self) -> bool {
+        self.has_a_timeout || self.strategy.backoff.as_ref().is_some_and(|backoff| !backoff.max_duration.is_empty())
+    }
+
+    /// Whether Argo would retry this attempt, however it failed.
+    pub fn is_sure_of_a_retry(&self) -> bool {
+        !giving::is_given(self.strategy)
+            && !self.is_selective()
+            && !self.has_a_time_limit()
+            && self.limit().is_some_and(|limit| self.number < limit)
     }
 
     /// Its owner has chosen which failures are retried, as one does who knows that others are not safe to.

@@ -1,7 +1,7 @@
 //! More memory for a container that was killed for want of it.
 
 use super::Draft;
-use crate::domain::history::History;
+use crate::domain::history::{History, Outgrown};
 use crate::domain::kube::{Container, Limit, Pod, StringMap, Toleration};
 use crate::domain::observe::OomKill;
 use crate::domain::place::{Context, Inventory};
@@ -47,7 +47,8 @@ pub(super) fn apply(draft: &mut Draft<'_>, pod: &Pod, context: Context<'_>) {
     let mut raised = pod.clone();
     for (position, container) in pod.spec.all_containers().enumerate() {
         let kills = kills_of(container, pod, context.history);
-        if kills.is_empty() {
+        let needed_before = needed_before(container, pod, context.outgrown);
+        if kills.is_empty() && needed_before == 0 {
             continue;
         }
         let name = excerpt(&container.name);
@@ -59,7 +60,7 @@ pub(super) fn apply(draft: &mut Draft<'_>, pod: &Pod, context: Context<'_>) {
             draft.warn(format!("Container {name} ran out of memory, but the pod sets memory as a whole; raise that."));
             continue;
         }
-        let mut target = Target { bytes: grown(current, &kills, growth), bound: None };
+        let mut target = Target { bytes: grown(current, &kills, growth).max(needed_before), bound: None };
         target.limit_to(growth.max.map(Quantity::units), "the policy's ceiling");
         target.limit_to(context.policy.memory_ceiling.map(Quantity::units), "the operator's ceiling");
         if let Some(trial) = &mut trial {
@@ -87,9 +88,20 @@ pub(super) fn apply(draft: &mut Draft<'_>, pod: &Pod, context: Context<'_>) {
         } else {
             let amount = Quantity::from_units(target.bytes);
             raise(draft, container, amount);
-            draft.say(format!("Raised the memory of container {name} to {amount}{bound}."));
+            let why = if kills.is_empty() { ", since an earlier run with this spec was killed with less" } else { "" };
+            draft.say(format!("Raised the memory of container {name} to {amount}{bound}{why}."));
         }
     }
+}
+
+/// The most that it passed with in an earlier run that had been killed; 0 if none was.
+fn needed_before(container: &Container, pod: &Pod, outgrown: &[Outgrown]) -> u64 {
+    // Some engines give the step's container a new name each time.
+    let is_about_it = |earlier: &&Outgrown| match pod.spec.container(&earlier.container) {
+        Some(named) => named.name == container.name,
+        None => pod.step_container() == Some(&container.name),
+    };
+    outgrown.iter().filter(is_about_it).map(|earlier| earlier.passed_with_bytes).max().unwrap_or(0)
 }
 
 /// One for each attempt in which this container was killed, oldest first.

@@ -8,6 +8,7 @@ mod groups;
 mod risk;
 #[cfg(test)]
 mod tests;
+mod timeouts;
 
 use std::cell::OnceCell;
 
@@ -40,6 +41,8 @@ pub struct Steering {
     pub preferred: Vec<Term>,
     pub excluded_hosts: Vec<String>,
     pub avoided_hosts: Vec<String>,
+    /// A gang timed out on them. Other hosts are preferred, and none of these is blamed.
+    pub doubted_hosts: Vec<String>,
     /// Those of both that the step has failed on.
     pub tried_hosts: Vec<String>,
     /// It requires more than to keep off quarantined hosts.
@@ -97,7 +100,7 @@ pub fn steer(pod: Option<&Pod>, context: Context<'_>) -> Steering {
         others.retain(|target| !context.quarantined.iter().any(|name| name == target.name));
         planner.keep_from(&others, Group::Tried);
     }
-    planner.avoid_a_suspect(&tried);
+    planner.narrow_down_timeouts(&tried, &mut bytes);
     planner.avoid_the_wave();
     planner.avoid_domains();
     let is_a_retry = !tried.is_empty() || context.attempts().next().is_some_and(Attempt::has_failed);
@@ -348,23 +351,6 @@ impl<'a> Planner<'a> {
         }
         self.steering.excluded_hosts.extend(excluded.into_iter().map(String::from));
         self.steering.avoided_hosts.extend(avoided.into_iter().map(String::from));
-    }
-
-    /// Only softly, since a deadlock in the user's code leaves the same trace.
-    fn avoid_a_suspect(&mut self, tried: &[Target<'a>]) {
-        let suspect = naming::common_to_timeouts(self.context).filter(|suspect| {
-            self.context.policy.placement.mode != PlacementMode::Required
-                && tried.iter().all(|tried| tried.name != suspect.name)
-        });
-        let Some((suspect, handle)) = suspect.and_then(|suspect| Some((suspect, self.handle(&suspect, tried)?))) else {
-            return;
-        };
-        self.soft_hosts.push(handle);
-        self.steering.avoided_hosts.push(suspect.name.into());
-        self.say(format!(
-            "Host {} is the only one that the gang had each time it timed out, so it is avoided softly.",
-            excerpt(suspect.name)
-        ));
     }
 
     /// Only softly, since another pod answers for each of those failures.

@@ -2,6 +2,7 @@
 
 mod guide;
 mod kubelet;
+mod outage;
 mod size;
 mod strategies;
 mod twin;
@@ -62,7 +63,7 @@ impl Cluster {
         let rig = Rig::up(&["webhook.stampVerdicts=true"]);
         install_argo(&rig.lab);
         let _controllers = [WITH, PLAIN].map(|namespace| start_controller(&rig.lab, namespace, settings.clone()));
-        let server = rig.serve(&["--stamp-verdicts"]);
+        let server = rig.serve(&["--stamp-verdicts", "--hold-retries"]);
         server.await_log("Argo's settings are read");
         rig.register(&server, &rig.certificates);
         Self { _controllers, server: Some(server), rig }

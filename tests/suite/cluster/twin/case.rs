@@ -17,6 +17,7 @@ pub struct Case {
     pub has_a_deadline: bool,
     pub mark: Mark,
     pub hazard: Hazard,
+    pub excuse: Excuse,
     /// In order. Once they have happened, every pod succeeds.
     pub happenings: Vec<Happening>,
 }
@@ -42,6 +43,16 @@ pub enum OwnRule {
     IgnoreDisruptions,
 }
 
+/// What makes a plain exit the system's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Excuse {
+    None,
+    /// It is declared before the Job starts, and ended a while after its first failure.
+    Outage,
+    /// Of all its hosts.
+    Quarantine,
+}
+
 /// On the Job's own metadata.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mark {
@@ -50,6 +61,8 @@ pub enum Mark {
     RerunNever,
     Ignore,
     NoUserRetry,
+    /// Its policy has a back-off and a throttle.
+    Slow,
     MisspeltPolicy,
     Snakemake,
     GitHubHook,
@@ -114,6 +127,7 @@ impl Case {
             has_a_deadline: false,
             mark: Mark::None,
             hazard: Hazard::None,
+            excuse: Excuse::None,
             happenings: happenings.into(),
         }
     }
@@ -121,7 +135,8 @@ impl Case {
     /// A Job waits 10 s after one failure and 20 s after a second, so `most_failures` is small.
     pub fn draw(name: &str, most_failures: usize, random: &mut Rng) -> Self {
         use Mark::*;
-        let marks = [RerunAlways, RerunAlways, RerunNever, Ignore, NoUserRetry, MisspeltPolicy, Snakemake, Nextflow];
+        let marks =
+            [RerunAlways, RerunAlways, RerunNever, Ignore, NoUserRetry, Slow, MisspeltPolicy, Snakemake, Nextflow];
         let hazards =
             [Hazard::Full, Hazard::HalfFull, Hazard::Quota, Hazard::LimitRange, Hazard::Gate, Hazard::Refusal];
         let mut case = Self::new(name, random.u32(..3), &[]);
@@ -220,6 +235,7 @@ impl Mark {
             Self::RerunNever => json!({"retryd/rerun": "never"}),
             Self::Ignore => json!({"retryd/ignore": "true"}),
             Self::NoUserRetry => json!({"retryd/user-limit": "0"}),
+            Self::Slow => json!({"retryd/policy": "slow"}),
             Self::MisspeltPolicy => json!({"retryd/policy": "paymnets"}),
             Self::Snakemake => json!({"app": "snakemake"}),
             Self::GitHubHook => json!({"runner-pod": "runner-1"}),

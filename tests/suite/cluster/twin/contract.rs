@@ -1,7 +1,7 @@
 //! The differences that retryd is meant to make, as the manual names them. None of retryd's own code is used here.
 
 use super::case::Happening::*;
-use super::case::{Case, Happening, Indexes, Mark, OwnRule};
+use super::case::{Case, Excuse, Happening, Indexes, Mark, OwnRule};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -25,6 +25,9 @@ pub fn step_for(case: &Case, happening: Happening) -> Option<Step> {
     match happening {
         MissingCommand => Some(Step::Stop),
         _ if work_began && case.mark == Mark::RerunNever => Some(Step::Stop),
+        Exit(_) if case.excuse != Excuse::None && (allows_a_retry || case.mark == Mark::RerunAlways) => {
+            Some(Step::Refund)
+        }
         Exit(_) | OutOfMemory => (case.mark == Mark::NoUserRetry).then_some(Step::Stop),
         DeletedByHand(_) => None,
         _ => (!work_began || allows_a_retry || case.mark == Mark::RerunAlways).then_some(Step::Refund),
@@ -37,7 +40,7 @@ pub fn ends_a_lost_pod(case: &Case) -> bool {
 }
 
 fn is_left_alone(case: &Case) -> bool {
-    let obeys = matches!(case.mark, Mark::None | Mark::RerunAlways | Mark::RerunNever | Mark::NoUserRetry);
+    let obeys = matches!(case.mark, Mark::None | Mark::RerunAlways | Mark::RerunNever | Mark::NoUserRetry | Mark::Slow);
     !obeys || case.indexes == Indexes::WithALimitEach
 }
 

@@ -1,7 +1,7 @@
 //! Cases that are always run, since each is a way in which retryd could do harm, or do nothing.
 
 use super::case::Happening::*;
-use super::case::{Case, Happening, Hazard, Indexes, Mark, OwnRule};
+use super::case::{Case, Excuse, Happening, Hazard, Indexes, Mark, OwnRule};
 
 fn marked(name: &str, mark: Mark, backoff_limit: u32, happening: Happening) -> Case {
     Case { mark, ..Case::new(name, backoff_limit, &[happening]) }
@@ -45,7 +45,20 @@ pub fn while_retryd_is_up() -> Vec<Case> {
         marked("nextflow", Mark::Nextflow, 0, RefusedOnArrival),
         marked("buildkite", Mark::Buildkite, 0, RefusedOnArrival),
         marked("github", Mark::GitHubHook, 0, RefusedOnArrival),
+        marked("slow", Mark::Slow, 1, Exit(1)),
+        Case { mark: Mark::Slow, completions: 4, ..wide("slow-wide", 2, &[Preempted(143), Exit(1)]) },
+        Case { excuse: Excuse::Quarantine, ..Case::new("quarantined", 1, &[Exit(1), Exit(1)]) },
+        Case { excuse: Excuse::Quarantine, ..Case::new("quarantined-once", 0, &[Exit(1)]) },
     ];
+    let in_an_outage = [
+        Case::new("outage", 1, &[Exit(1), OutOfMemory]),
+        Case::new("outage-once", 0, &[Exit(1)]),
+        marked("outage-always", Mark::RerunAlways, 0, Exit(1)),
+        marked("outage-never", Mark::RerunNever, 2, Exit(1)),
+        ruled("outage-ruled", 2, &[Exit(42)]),
+        Case { completions: 4, indexes: Indexes::WithOneLimit, ..wide("outage-wide", 2, &[Exit(1)]) },
+    ];
+    cases.extend(in_an_outage.map(|case| Case { excuse: Excuse::Outage, ..case }));
     for hazard in [Hazard::Full, Hazard::HalfFull, Hazard::Quota, Hazard::LimitRange, Hazard::Gate, Hazard::Refusal] {
         let failure = if matches!(hazard, Hazard::Quota | Hazard::LimitRange) { OutOfMemory } else { Exit(1) };
         let case = Case::new(&format!("{hazard:?}").to_lowercase(), 1, &[failure]);

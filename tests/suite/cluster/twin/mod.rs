@@ -14,7 +14,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 
-use self::case::{Case, Happening};
+use self::case::{Case, Excuse, Happening};
 use self::contract::Step;
 use self::run::{Run, Side};
 use super::rig::{Rig, admissions};
@@ -22,8 +22,10 @@ use crate::support::lab::Lab;
 use crate::support::proxy::Proxy;
 use crate::support::*;
 
-const POLICIES: &str = "{ceilings: {retries: 10}, policies: {default: {remedies: {memory: {factor: 2}}}}}";
-const FLAGS: [&str; 4] = ["--stamp-verdicts", "--end-stuck-pods", "--delete-stranded-pods", "--quarantine=enforce"];
+const POLICIES: &str = "{ceilings: {retries: 10}, policies: {default: {remedies: {memory: {factor: 2}}}, \
+    slow: {backoff: {initial: 14s, factor: 1}, throttle: {burst: 1, interval: 5s}}}}";
+const FLAGS: [&str; 5] =
+    ["--stamp-verdicts", "--hold-retries", "--end-stuck-pods", "--delete-stranded-pods", "--quarantine=enforce"];
 const HUNG_AFTER: Duration = Duration::from_secs(150);
 const OUTAGE: Duration = Duration::from_secs(25);
 const JOBS_IN_A_ROUND: usize = 32;
@@ -69,6 +71,9 @@ impl Twins {
     fn compare(&mut self, rig: &Rig, cases: &[Case], outage: Outage) {
         let runs_of = |case| sides_of(case).into_iter().map(|side| Run::new(&rig.lab, case, side)).collect();
         let mut runs: Vec<Vec<Run<'_>>> = cases.iter().map(runs_of).collect();
+        for (case, runs) in cases.iter().zip(&runs) {
+            self.arrange_for(case, &runs[0].namespace);
+        }
         runs.iter_mut().flatten().for_each(|run| run.apply(true));
         match outage {
             Outage::None => {}
@@ -77,6 +82,12 @@ impl Twins {
         }
         let started = Instant::now();
         play(&rig.lab, &mut runs, started + OUTAGE);
+        for index in (0..cases.len()).filter(|index| cases[*index].excuse == Excuse::Outage) {
+            while runs[index][0].happened.is_empty() && started.elapsed() < HUNG_AFTER {
+                play(&rig.lab, &mut runs, Instant::now() + Duration::from_secs(2));
+            }
+            self.replicas[0].call("EndOutage", json!({"name": runs[index][0].namespace}));
+        }
         match outage {
             Outage::None => {}
             Outage::Database => rig.database.restart(),
@@ -84,6 +95,26 @@ impl Twins {
         }
         play(&rig.lab, &mut runs, started + HUNG_AFTER);
         cases.iter().zip(&runs).for_each(|(case, runs)| self.judge(case, runs, outage));
+    }
+
+    /// Through both replicas, so that each knows at once.
+    fn arrange_for(&self, case: &Case, namespace: &str) {
+        for replica in &self.replicas {
+            match case.excuse {
+                Excuse::None => {}
+                Excuse::Outage => {
+                    let outage = json!({"name": namespace, "namespaces": [namespace]});
+                    replica.call("DeclareOutage", outage);
+                }
+                Excuse::Quarantine => {
+                    for host in [0, 1].map(|number| format!("{namespace}-{number}")) {
+                        until("the host is known", || {
+                            replica.try_call("QuarantineHost", json!({"host": host})).is_ok()
+                        });
+                    }
+                }
+            }
+        }
     }
 
     fn judge(&mut self, case: &Case, runs: &[Run<'_>], outage: Outage) {
@@ -182,14 +213,14 @@ fn every_difference_from_plain_kubernetes_is_one_that_was_meant() {
     let rig = rig();
     let mut twins = Twins::up(&rig);
     twins.compare(&rig, &kinds::while_retryd_is_up(), Outage::None);
-    let counts = ["patched", "patch_refused"].map(|outcome| twins.admissions(outcome));
+    let counts = ["patched", "patch_refused", "held"].map(|outcome| twins.admissions(outcome));
     twins.compare(&rig, &draw(1, 16, Outage::Database), Outage::Database);
     let cases = [kinds::while_retryd_is_down(), draw(2, 12, Outage::Retryd)].concat();
     twins.compare(&rig, &cases, Outage::Retryd);
     twins.assert_all_was_meant();
 
     // Placement and remedies change no outcome, so they would pass all the above by doing nothing.
-    assert!(counts[0] >= 8.0 && counts[1] >= 1.0, "{counts:?}");
+    assert!(counts[0] >= 8.0 && counts[1] >= 1.0 && counts[2] >= 4.0, "{counts:?}");
     let pods = |name: &str| rig.lab.get(&format!("namespaces/{name}-retryd/pods"))["items"].to_string();
     assert_contains!(pods("halffull"), REQUIRED);
     assert_contains!(pods("limitrange"), r#""limits":{"memory":"3Gi"}"#);
