@@ -77,6 +77,16 @@ pub struct Config {
     /// The name under which the watcher and the webhook file this cluster
     #[arg(long, help_heading = "Cluster", default_value = "", hide_default_value = true, value_name = "NAME")]
     pub cluster: String,
+    /// Record pods and write Events only in namespaces with these labels, such as retryd/webhook=enabled
+    #[arg(
+        long,
+        help_heading = "Cluster",
+        requires = "watch",
+        default_value = "",
+        hide_default_value = true,
+        value_name = "SELECTOR"
+    )]
+    pub namespace_selector: String,
     /// Delete a pod that retryd's own exclusion has left unschedulable, unless its engine would count that as a failure
     #[arg(long, help_heading = "Cluster", requires = "watch")]
     pub delete_stranded_pods: bool,

@@ -16,6 +16,7 @@ mod convert;
 mod domain;
 mod files;
 mod grpc;
+mod notifier;
 mod page;
 mod proto;
 mod reload;

@@ -3,7 +3,7 @@
 use super::client::{Remote, call};
 use super::output::{Output, Passed, name_of, or_dash, row, time_of};
 use super::selection::Selection;
-use crate::domain::text::same_name;
+use crate::domain::history::Effect;
 use crate::domain::{Cause, Delivery, Fault, Verdict, Word};
 use crate::proto;
 
@@ -20,9 +20,18 @@ pub(super) struct Failures {
     #[arg(long, default_value = "", hide_default_value = true)]
     host: String,
     /// Only with one of these causes, such as HOST_LOST,DRAINED
-    #[arg(long = "cause", value_name = "CAUSE", value_delimiter = ',', value_parser = cause)]
+    #[arg(long = "cause", value_name = "CAUSE", value_delimiter = ',', value_parser = word::<Cause>)]
     causes: Vec<Cause>,
-    /// Only those at which an engine was told to give up
+    /// Only by this fault: USER or SYSTEM
+    #[arg(long, value_parser = word::<Fault>)]
+    fault: Option<Fault>,
+    /// Only those whose verdict had this effect, such as RESCUED or SAVED
+    #[arg(long, value_parser = word::<Effect>)]
+    effect: Option<Effect>,
+    /// Only advice that would have had this effect, such as ENDED_EARLY or LEFT_ALONE
+    #[arg(long, value_name = "EFFECT", value_parser = word::<Effect>)]
+    predicted: Option<Effect>,
+    /// Only those with which a step ended, whoever decided that
     #[arg(long)]
     gave_up: bool,
     /// List successes too
@@ -38,10 +47,9 @@ pub(super) struct Failures {
     remote: Remote,
 }
 
-fn cause(text: &str) -> Result<Cause, String> {
-    let is_it = |cause: &Cause| same_name(text, cause.name()) || same_name(text, &format!("{}{cause}", Cause::PREFIX));
-    let names = || Cause::ALL.iter().map(|cause| cause.name()).collect::<Vec<_>>().join(", ");
-    Cause::ALL.iter().copied().find(is_it).ok_or_else(|| format!("use one of {}", names()))
+fn word<T: Word>(text: &str) -> Result<T, String> {
+    let names = || T::ALL.iter().map(|word| word.name()).collect::<Vec<_>>().join(", ");
+    T::from_typed(text).ok_or_else(|| format!("use one of {}", names()))
 }
 
 impl Failures {
@@ -54,6 +62,9 @@ impl Failures {
             workload: self.selection.workload,
             host: self.host,
             causes: self.causes.iter().map(|cause| cause.number()).collect(),
+            fault: self.fault.map_or(0, Word::number),
+            effect: self.effect.map_or(0, Word::number),
+            predicted_effect: self.predicted.map_or(0, Word::number),
             window: Some(window),
             failures_only: !self.all,
             gave_up_only: self.gave_up,
@@ -86,10 +97,18 @@ impl Failures {
     }
 }
 
+/// Where the engine ended the step by itself, that and not the verdict is what happened.
+pub(super) fn verdict_of(attempt: &proto::Attempt) -> String {
+    match attempt.end_reason.as_str() {
+        "" => name_of::<Verdict>(attempt.verdict).into(),
+        reason => format!("ENDED ({reason})"),
+    }
+}
+
 pub(super) fn print_attempts(output: &mut Output, all: &[proto::ListedAttempt], explains: bool) -> std::io::Result<()> {
     let mut rows = vec![row!["ENDED", "NAMESPACE", "STEP", "POD", "HOST", "CAUSE", "FAULT", "VERDICT", "WORKFLOW"]];
     for (listed, attempt) in all.iter().filter_map(|listed| Some((listed, listed.attempt.as_ref()?))) {
-        let is_advice = attempt.delivery == Delivery::Advice.number() && attempt.cause != 0;
+        let is_advice = attempt.delivery == Delivery::Advice.number() && attempt.cause != 0 && !attempt.gave_up;
         let mut row = row![
             time_of(attempt.finish_time),
             or_dash(&listed.namespace),
@@ -98,7 +117,7 @@ pub(super) fn print_attempts(output: &mut Output, all: &[proto::ListedAttempt], 
             or_dash(&attempt.host),
             name_of::<Cause>(attempt.cause),
             name_of::<Fault>(attempt.fault),
-            format!("{}{}", name_of::<Verdict>(attempt.verdict), if is_advice { " (advice)" } else { "" }),
+            verdict_of(attempt) + if is_advice { " (advice)" } else { "" },
             listed.workflow
         ];
         row.extend(explains.then(|| attempt.explanation.clone()));

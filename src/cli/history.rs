@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
+use super::failures::verdict_of;
 use super::lookup::{Found, Lookup};
 use super::output::{Output, Passed, message_json, name_of, or_dash, row, time_of};
 use crate::convert::timestamp;
 use crate::domain::history::describe_reset;
 use crate::domain::kube::additions::{ChangeKind, PodChange};
 use crate::domain::observe::Role;
-use crate::domain::{Cause, Delivery, Fault, Verdict, Word};
+use crate::domain::{Cause, Delivery, Fault, Word};
 use crate::proto;
 
 #[derive(clap::Args)]
@@ -55,7 +56,7 @@ fn print_attempts(output: &mut Output, attempts: &[proto::Attempt]) -> std::io::
             or_dash(&attempt.pod_name),
             or_dash(&attempt.host),
             time_of(attempt.finish_time),
-            name_of::<Verdict>(attempt.verdict),
+            verdict_of(attempt),
             name_of::<Fault>(attempt.fault),
             name_of::<Cause>(attempt.cause),
             name_of::<Delivery>(attempt.delivery)

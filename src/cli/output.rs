@@ -97,7 +97,7 @@ impl Output {
     fn painted(&self, word: &str) -> String {
         let colour = match word.trim_end_matches([',', '.']) {
             "SUCCEEDED" | "HEALTHY" | "SERVING" | "yes" => 32,
-            "GIVE_UP" | "QUARANTINED" | "NOT_SERVING" => 31,
+            "GIVE_UP" | "ENDED" | "QUARANTINED" | "NOT_SERVING" => 31,
             "USER" | "SUSPECT" | "WAIT" => 33,
             "SYSTEM" | "RETRY" => 36,
             _ => return word.into(),

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::client::block_on;
 use super::input::policy_file;
 use super::output::{Output, Passed, row};
-use crate::domain::policy::schema;
+use crate::domain::policy::{definition, schema};
 use crate::domain::text::listing;
 
 #[derive(clap::Subcommand)]
@@ -28,6 +28,9 @@ pub(super) enum Policy {
     /// Print the policy file's JSON Schema, for editors
     #[command(after_help = "Example:\n  retryd policy schema > policies.schema.json")]
     Schema,
+    /// Print the CustomResourceDefinition of RetryPolicy, which the chart installs
+    #[command(after_help = "Example:\n  retryd policy crd | kubectl apply -f -")]
+    Crd,
 }
 
 impl Policy {
@@ -36,6 +39,7 @@ impl Policy {
             Self::Check { file, strict } => (file, strict),
             Self::Replay(command) => return block_on(command.run(output)),
             Self::Schema => return Ok(output.json(&schema()).map(|()| true)?),
+            Self::Crd => return Ok(output.json(&definition()).map(|()| true)?),
         };
         let (catalog, warnings) = policy_file(&file)?;
         let policies = catalog

@@ -3,8 +3,9 @@
 use super::client::{Remote, call};
 use super::output::{Output, Passed, duration_of, name_of, or_dash, row, time_of};
 use super::selection::Selection;
-use crate::domain::fleet::MemoryAdvice;
-use crate::domain::{Cause, Fault};
+use crate::domain::fleet::{MemoryAdvice, Preview};
+use crate::domain::history::Effect;
+use crate::domain::{Cause, Fault, Word};
 use crate::proto;
 
 #[derive(clap::Args)]
@@ -23,6 +24,9 @@ type Figure = (&'static str, fn(&proto::Report) -> String);
 const FIGURES: &[Figure] = &[
     ("From", |report| time_of(report.window.and_then(|window| window.start_time))),
     ("To", |report| time_of(report.window.and_then(|window| window.end_time))),
+    ("Steps rescued", |report| report.steps_rescued.to_string()),
+    ("  more, had advice been obeyed", |report| report.advised_steps_rescued.to_string()),
+    ("  that failed in the end", |report| report.failed_after_rescue.to_string()),
     ("Attempts", |report| report.attempts.to_string()),
     ("User failures", |report| report.user_failures.to_string()),
     ("System failures", |report| report.system_failures.to_string()),
@@ -68,6 +72,24 @@ fn cost_row(names: Vec<String>, offender: &proto::Offender) -> Vec<String> {
     [names, hours(offender.resources_lost).into(), row![duration_of(offender.time_lost)]].concat()
 }
 
+/// What the ranked ones leave of the whole, if that is anything. `names` is how many columns come before the figures.
+fn row_of_the_rest(report: &proto::Report, ranked: &[proto::Offender], names: usize) -> Option<Vec<String>> {
+    let failures = report.user_failures + report.system_failures - ranked.iter().map(|one| one.failures).sum::<i64>();
+    let left = |of: fn(proto::ResourceHours) -> f64| {
+        let taken: f64 = ranked.iter().filter_map(|one| one.resources_lost).map(of).sum();
+        format!("{:.1}", (report.resources_lost.map_or(0.0, of) - taken).max(0.0))
+    };
+    let mut row = row!["(all others)"];
+    row.resize(names, String::new());
+    row.extend([left(|lost| lost.gpu_hours), left(|lost| lost.cpu_hours), left(|lost| lost.memory_gib_hours)]);
+    (failures > 0).then_some(row)
+}
+
+fn preview_row(preview: &proto::Preview) -> Vec<String> {
+    let verb = Effect::from_number(preview.effect).map_or("-", Preview::verb);
+    row![verb, preview.workload, or_dash(&preview.namespace), preview.failures, preview.explanation]
+}
+
 fn advice_row(advice: &proto::MemoryAdvice) -> Vec<String> {
     let sentence = MemoryAdvice {
         container: advice.container.clone(),
@@ -93,7 +115,7 @@ impl Report {
         let namespace = self.selection.namespace(&mut clients).await?;
         let baseline = self.compare.then(proto::Window::default);
         let response = call(clients.fleet.get_report(proto::GetReportRequest {
-            cluster: self.remote.cluster,
+            cluster: self.remote.cluster.clone(),
             namespace,
             workload: self.selection.workload,
             window,
@@ -104,6 +126,14 @@ impl Report {
             return output.message("GetReportResponse", &response).map(|()| true);
         }
         let report = response.report.unwrap_or_default();
+        if report.unknown_cluster {
+            let cluster = match self.remote.cluster.as_str() {
+                "" => "the unnamed cluster".into(),
+                name => format!("cluster {name}"),
+            };
+            output.line(&format!("Nothing is stored of {cluster}; check --cluster."))?;
+            return Ok(true);
+        }
         output.table(FIGURES.iter().map(|(name, figure)| {
             row![name, figure(&report), response.baseline.as_ref().map(figure).unwrap_or_default()]
         }))?;
@@ -142,15 +172,22 @@ impl Report {
                 duration_of(hang.longest_run_time)
             ]
         });
-        let tables: [(_, Vec<_>); 8] = [
+        let tables: [(_, Vec<_>); 9] = [
+            (
+                row!["ENFORCING WOULD", "WORKLOAD", "NAMESPACE", "FAILURES", "WHY"],
+                report.previews.iter().map(preview_row).collect(),
+            ),
             (row!["STEP THAT MAY HANG", "NAMESPACE", "POD", "HAS RUN", "LONGEST PASS"], hangs.collect()),
             (row!["CAUSE", "FAULT", "FAILURES", "TIME LOST"], causes.collect()),
             (row!["HOST", "FAILURES", "TIME LOST"], hosts.collect()),
             (row!["WORKLOAD", "NAMESPACE", "FAILURES", "TIME LOST"], workloads.collect()),
-            (row!["COSTLIEST NAMESPACE", "GPU-HOURS", "CPU-HOURS", "GIB-HOURS", "TIME LOST"], namespaces.collect()),
+            (
+                row!["COSTLIEST NAMESPACE", "GPU-HOURS", "CPU-HOURS", "GIB-HOURS", "TIME LOST"],
+                namespaces.chain(row_of_the_rest(&report, &report.costliest_namespaces, 1)).collect(),
+            ),
             (
                 row!["COSTLIEST WORKLOAD", "NAMESPACE", "GPU-HOURS", "CPU-HOURS", "GIB-HOURS", "TIME LOST"],
-                costliest.collect(),
+                costliest.chain(row_of_the_rest(&report, &report.costliest_workloads, 2)).collect(),
             ),
             (row!["WORKLOAD", "NAMESPACE", "ADVICE"], report.memory_advice.iter().map(advice_row).collect()),
             (row!["FAILURES", "HOSTS", "WORKLOADS", "MOST", "TAKEN FOR", "UNRECOGNISED MESSAGE"], messages.collect()),

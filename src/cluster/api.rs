@@ -44,6 +44,9 @@ pub(super) const WORKFLOWS: Kind =
 pub(super) const TASK_RUNS: Kind = Kind { prefix: "/apis/tekton.dev/v1", page_size: 100, ..Kind::core("taskruns") };
 pub(super) const DEVICE_CLASSES: Kind = Kind { prefix: "/apis/resource.k8s.io/v1", ..Kind::core("deviceclasses") };
 pub(super) const POOLS: Kind = Kind { prefix: "/apis/karpenter.sh/v1", ..Kind::core("nodepools") };
+pub(super) const NAMESPACES: Kind = Kind::core("namespaces");
+pub(super) const RETRY_POLICIES: Kind =
+    Kind { prefix: "/apis/retryd.internal/v1", page_size: 100, ..Kind::core("retrypolicies") };
 pub(super) const EVENTS: Kind = Kind {
     watched: "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,source!=retryd",
     ..Kind::core("events")
@@ -156,6 +159,13 @@ impl ApiServer {
         let patch = Patch::<()>::Json(json_patch::Patch::deserialize(patch).map_err(kube::Error::SerdeError)?);
         let options = PatchParams { dry_run, field_manager: Some("retryd".into()), ..PatchParams::default() };
         parse(&self.send(kind.within(&object.namespace).patch(&object.name, &options, &patch)).await?)
+    }
+
+    pub(super) async fn patch_policy_status(&self, policy: &Meta, patch: &Value) -> kube::Result<()> {
+        let policies = RETRY_POLICIES.within(&policy.namespace);
+        self.send(policies.patch_subresource("status", &policy.name, &PatchParams::default(), &Patch::Merge(patch)))
+            .await?;
+        Ok(())
     }
 
     pub(super) async fn patch_node_status(&self, name: &str, patch: &Value) -> kube::Result<()> {

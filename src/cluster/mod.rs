@@ -11,7 +11,9 @@
 
 mod api;
 mod cache;
+mod counts;
 mod effects;
+mod endings;
 mod handover;
 mod observer;
 mod publisher;
@@ -22,6 +24,7 @@ mod records;
 mod scripted;
 mod settings;
 mod stamper;
+mod statuses;
 #[cfg(test)]
 mod tests;
 mod watcher;

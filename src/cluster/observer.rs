@@ -32,7 +32,7 @@ impl Observer {
         if let Some(marked) = marked {
             pod.metadata = marked;
         }
-        let policy = self.service.policies.get().for_pod(&key.namespace, &pod.metadata);
+        let policy = self.service.policies_in(&key.cluster).for_pod(&key.namespace, &pod.metadata);
         let cluster = key.cluster.clone();
         let mut watched = WatchedPod::new(identity, key, self.evidence_of(pod, is_gone), policy, owner, past);
         watched.observed.note_the_other_hosts(|pod| self.service.has_no_other_host_for(&cluster, pod));
@@ -64,7 +64,7 @@ impl Observer {
     pub(super) fn observe_gang(&self, members: Vec<Evidence>, patience: Patience) -> Option<ObservedReport> {
         let first = &members.first()?.pod.metadata;
         let Recognition { identity, key, marked, .. } = self.cache.recognise(first)?;
-        let policy = self.service.policies.get().for_pod(&key.namespace, marked.as_ref().unwrap_or(first));
+        let policy = self.service.policies_in(&key.cluster).for_pod(&key.namespace, marked.as_ref().unwrap_or(first));
         let mut observed = block_in_place(|| watch::observe_gang(&identity, key, members, policy, patience));
         observed.report.incidents = self.service.incidents(&self.settings.cluster);
         Some(observed)

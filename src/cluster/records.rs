@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 use super::api::PODS;
 use super::cache::Cache;
+use super::counts::Counts;
 use super::effects::Events;
 use super::queue::{Next, Queue};
 use crate::domain::NodeKey;
@@ -47,6 +48,7 @@ pub(super) struct Records {
 struct State {
     nodes: HashMap<Id, Node>,
     waiting: usize,
+    waiting_by_workflow: Counts,
 }
 
 #[derive(Default)]
@@ -80,6 +82,10 @@ impl Records {
         lock(&self.state).waiting >= MAX_WAITING
     }
 
+    pub(super) fn has_waiting(&self, workflow_id: &Id) -> bool {
+        lock(&self.state).waiting_by_workflow.has_any(workflow_id)
+    }
+
     pub(super) fn push(&self, entry: Unrecorded) {
         let report = &entry.observed().report;
         if let Err(invalid) = report.validate() {
@@ -87,6 +93,7 @@ impl Records {
         }
         let node_id = report.key.node_id();
         let mut state = lock(&self.state);
+        state.waiting_by_workflow.add(report.key.workflow_id());
         let node = state.node(&report.key, self.service.now());
         entry.add_to(Arc::make_mut(&mut node.history));
         node.outbox.push_back(entry);
@@ -158,6 +165,7 @@ impl Records {
     fn finish_batch(&self, key: &NodeKey, size: usize, recorded: Option<Recorded>) -> Next {
         let mut state = lock(&self.state);
         state.waiting -= size;
+        state.waiting_by_workflow.take(key.workflow_id(), size);
         let node = state.node(key, self.service.now());
         node.outbox.drain(..size);
         // In a storm the history in memory stays as it is, which saves deciding all that waits again.

@@ -9,6 +9,8 @@ use crate::domain::stamping::Stamping;
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub cluster: String,
+    /// As kubectl takes it; empty for all.
+    pub namespace_selector: String,
     /// For pods whose policy sets none.
     pub webhook_mode: WebhookMode,
     pub deletes_stranded_pods: bool,

@@ -1,8 +1,9 @@
 //! A summary as a message.
 
 use super::{to_duration, to_timestamp};
-use crate::domain::fleet::{Cost, MemoryAdvice, MessageGroup, Offender, Share, Totals};
+use crate::domain::fleet::{Cost, MemoryAdvice, MessageGroup, Offender, Preview, Share, Totals};
 use crate::domain::hang::Hang;
+use crate::domain::history::Effect;
 use crate::domain::{Cause, Fault, Word};
 use crate::proto;
 use crate::service::Summary;
@@ -18,6 +19,8 @@ pub fn report(summary: Summary, messages: Vec<MessageGroup>) -> proto::Report {
         memory_advice,
         churn,
         hangs,
+        previews,
+        is_of_an_unknown_cluster,
     } = summary;
     let mut causes: Vec<_> = totals.by_cause.iter().map(cause_total).collect();
     causes.sort_by_key(|total| -total.failures);
@@ -32,8 +35,8 @@ pub fn report(summary: Summary, messages: Vec<MessageGroup>) -> proto::Report {
         system_failures: totals.failures(|_, fault| fault == Fault::System).0 as i64,
         gave_up: totals.gave_up as i64,
         causes,
-        user_retries_saved: totals.saved_user_retries as i64,
-        hopeless_retries_spared: totals.hopeless_retries_spared as i64,
+        user_retries_saved: totals.had(Effect::Saved) as i64,
+        hopeless_retries_spared: totals.had(Effect::Spared) as i64,
         second_opinions_passed: share(totals.second_opinions),
         time_lost: Some(to_duration(lost.run_time)),
         moved_retries_succeeded: share(totals.moved),
@@ -47,17 +50,22 @@ pub fn report(summary: Summary, messages: Vec<MessageGroup>) -> proto::Report {
         protected_attempts_lost: share(totals.protected),
         unprotected_attempts_lost: share(totals.unprotected),
         worst_hosts: worst_hosts.into_iter().map(offender).collect(),
-        worst_workloads: worst_workloads.into_iter().map(offender).collect(),
+        worst_workloads: worst_workloads.top.into_iter().map(offender).collect(),
         pods_lost_with_host: totals.failures(|cause, _| cause.is_host_loss()).0 as i64,
         host_births: churn.births as i64,
         host_removals: churn.short_lived.total as i64,
         short_lived_hosts: share(churn.short_lived),
         resources_lost: Some(hours(lost)),
-        costliest_namespaces: costliest_namespaces.into_iter().map(offender).collect(),
-        costliest_workloads: costliest_workloads.into_iter().map(offender).collect(),
+        costliest_namespaces: costliest_namespaces.top.into_iter().map(offender).collect(),
+        costliest_workloads: costliest_workloads.top.into_iter().map(offender).collect(),
         changes: Some(changes(&totals)),
-        advised_user_retries_saved: totals.advised_saved as i64,
-        advised_hopeless_retries_spared: totals.advised_spared as i64,
+        advised_user_retries_saved: totals.would_have(Effect::Saved) as i64,
+        advised_hopeless_retries_spared: totals.would_have(Effect::Spared) as i64,
+        steps_rescued: totals.had(Effect::Rescued) as i64,
+        advised_steps_rescued: totals.would_have(Effect::Rescued) as i64,
+        failed_after_rescue: totals.had(Effect::FailedAfterRescue) as i64,
+        previews: previews.into_iter().map(preview).collect(),
+        unknown_cluster: is_of_an_unknown_cluster,
         hangs: hangs.into_iter().map(hang).collect(),
         memory_advice: memory_advice.into_iter().map(advice).collect(),
     }
@@ -114,6 +122,10 @@ fn advice(advice: MemoryAdvice) -> proto::MemoryAdvice {
         killed_at_bytes: signed(advice.killed_at_bytes),
         advised_bytes: signed(advice.advised_bytes),
     }
+}
+
+fn preview(Preview { effect, namespace, workload, failures, why }: Preview) -> proto::Preview {
+    proto::Preview { effect: effect.number(), namespace, workload, failures: failures as i64, explanation: why }
 }
 
 fn hang(hang: Hang) -> proto::Hang {

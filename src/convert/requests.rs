@@ -26,7 +26,7 @@ use crate::domain::workload::Workload;
 use crate::domain::{Cause, Fault, Invalid, NodeKey, Word};
 use crate::files::read_policies;
 use crate::proto::{self, policy::Base};
-use crate::service::{AttemptFilter, NextPod, Policies, Position, Scope};
+use crate::service::{AttemptFilter, ClusterPolicies, NextPod, Position, Scope};
 
 const DEFAULT_PAGE: usize = 100;
 const MAX_PAGE: usize = 500;
@@ -35,7 +35,7 @@ const POLICY_BYTES_PER_BYTE: usize = 64;
 
 pub fn report(
     request: proto::ShouldRetryRequest,
-    policies: &Policies,
+    policies: &ClusterPolicies,
     now: Timestamp,
     allowance: &Allowance,
 ) -> Result<AttemptReport, Invalid> {
@@ -120,7 +120,7 @@ fn outcome(outcome: proto::Outcome) -> Result<Outcome, Invalid> {
 
 pub fn next_pod(
     request: proto::ComputeRetryAffinityRequest,
-    policies: &Policies,
+    policies: &ClusterPolicies,
     allowance: &Allowance,
 ) -> Result<NextPod, Invalid> {
     let key = NodeKey {
@@ -149,7 +149,7 @@ pub fn next_pod(
 /// A request's policy goes through JSON, so that one reader serves it and the policy file.
 fn policy(
     given: Option<proto::Policy>,
-    policies: &Policies,
+    policies: &ClusterPolicies,
     namespace: &str,
     pod: &Meta,
     allowance: &Allowance,
@@ -198,11 +198,19 @@ pub fn attempt_filter(request: proto::ListAttemptsRequest, now: Timestamp) -> Re
         scope: within(Scope { cluster, namespace, workload, ..Scope::default() }, window, now)?,
         host,
         causes: causes.into_iter().collect(),
+        fault: word_if_given("fault", request.fault)?,
+        effect: word_if_given("effect", request.effect)?,
+        predicted_effect: word_if_given("predicted_effect", request.predicted_effect)?,
         failures_only: request.failures_only,
         gave_up_only: request.gave_up_only,
         search: Search::new(&request.search),
         ..AttemptFilter::default()
     })
+}
+
+fn word_if_given<T: Word>(field: &str, number: i32) -> Result<Option<T>, Invalid> {
+    let unknown = || Invalid::new(field, format!("is {number}"), "use one of its enum's values");
+    (number != 0).then(|| T::from_number(number).ok_or_else(unknown)).transpose()
 }
 
 pub fn replay(

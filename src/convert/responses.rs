@@ -8,7 +8,7 @@ use super::value::to_struct;
 use super::{to_duration, to_timestamp};
 use crate::domain::Word;
 use crate::domain::decide::Decision;
-use crate::domain::fleet::Strike;
+use crate::domain::fleet::{Category, Strike};
 use crate::domain::history::{Attempt, Balance};
 use crate::domain::kube::additions::PodChange;
 use crate::domain::observe::PodRecord;
@@ -100,7 +100,18 @@ pub fn placement(explained: Explained) -> proto::ExplainPlacementResponse {
 pub fn attempt(attempt: &Attempt) -> proto::Attempt {
     let Attempt { observation, answer, run, number, .. } = attempt.clone();
     let failure = answer.failure.as_ref();
+    let effects = |of_advice: bool| {
+        Category::of(attempt)
+            .effects()
+            .filter(|(_, is_predicted)| *is_predicted == of_advice)
+            .map(|(effect, _)| effect.number())
+            .collect()
+    };
     proto::Attempt {
+        effects: effects(false),
+        predicted_effects: effects(true),
+        gave_up: attempt.is_final_failure(),
+        end_reason: answer.ending.map(|ending| ending.reason).unwrap_or_default(),
         run,
         attempt: int32(number),
         pods: observation.pods().map(attempt_pod).collect(),

@@ -20,6 +20,7 @@ pub mod invalid;
 pub mod key;
 pub mod kube;
 pub mod lint;
+pub mod notice;
 pub mod observe;
 pub mod outage;
 mod pattern;

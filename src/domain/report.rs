@@ -17,7 +17,7 @@ use super::kube::Pod;
 use super::observe::{self, Evidence, Finding, Observation, Reading, STUCK, classify, diagnose};
 use super::outage::Incidents;
 use super::policy::Policy;
-use super::stamp::Stamp;
+use super::stamp::{Obedience, Stamp};
 use super::workload::Workload;
 use super::{Delivery, Invalid, NodeKey, PlacementMode, Rerun};
 
@@ -53,6 +53,7 @@ pub struct AttemptReport {
     pub is_refunded: Option<bool>,
     /// Its engine cannot be paid back for a failure that it has counted.
     pub charges_are_final: bool,
+    pub obedience: Obedience,
     /// The webhook would refuse its retry until that is due.
     pub can_be_held: bool,
     /// `None` where the cluster has none.

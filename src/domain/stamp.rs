@@ -30,6 +30,20 @@ pub enum Channel {
     Strategy { needs_a_marker: bool, needs_a_refund: bool },
 }
 
+pub const NO_STAMPS: &str = "its engine reads no stamps, and would have to call retryd";
+
+/// What one pod's engine would do with each verdict, were retryd enforcing. The default is an engine that obeys all.
+#[derive(Clone, Debug, Default)]
+pub struct Obedience {
+    pub ignored: Vec<StampKind>,
+    /// A clause that says why it ignores those.
+    pub why: &'static str,
+    /// A rule of its own ignores the failure.
+    pub is_uncounted: bool,
+    /// Its limit is for several nodes together, so one node's history cannot tell when that is spent.
+    pub shares_its_limit: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stamp {
     pub kind: StampKind,
@@ -39,6 +53,17 @@ pub struct Stamp {
 
 impl StampKind {
     pub const ALL: [Self; 3] = [Self::FreeRetry, Self::Retry, Self::GiveUp];
+
+    /// `None` for a success.
+    pub fn of(answer: &Answer) -> Option<Self> {
+        let failure = answer.failure.as_ref()?;
+        Some(match &failure.charged {
+            _ if answer.verdict == Verdict::GiveUp => Self::GiveUp,
+            Budget::System | Budget::Free => Self::FreeRetry,
+            Budget::Rule(_) if failure.fault == Fault::System => Self::FreeRetry,
+            Budget::User | Budget::Rule(_) => Self::Retry,
+        })
+    }
 
     /// The condition's type.
     pub fn condition(self) -> &'static str {
@@ -54,12 +79,7 @@ impl Stamp {
     /// `None` unless the answer is to a failure: a success is never stamped.
     pub fn of_answer(answer: &Answer) -> Option<Self> {
         let failure = answer.failure.as_ref()?;
-        let kind = match &failure.charged {
-            _ if answer.verdict == Verdict::GiveUp => StampKind::GiveUp,
-            Budget::System | Budget::Free => StampKind::FreeRetry,
-            Budget::Rule(_) if failure.fault == Fault::System => StampKind::FreeRetry,
-            Budget::User | Budget::Rule(_) => StampKind::Retry,
-        };
+        let kind = StampKind::of(answer)?;
         Some(Self { kind, cause: failure.cause, explanation: cut(&answer.explanation, MAX_MESSAGE_BYTES).into() })
     }
 
@@ -83,7 +103,7 @@ impl Stamp {
 
     /// The engine has acted on the stamp, so history must agree with it, whatever has been learnt or changed since.
     pub fn impose_on(&self, answer: &mut Answer) {
-        let agrees = Self::of_answer(answer).is_some_and(|own| own.kind == self.kind);
+        let agrees = StampKind::of(answer) == Some(self.kind);
         answer.explanation.clone_from(&self.explanation);
         let Some(failure) = &mut answer.failure else { return };
         if failure.cause != self.cause {

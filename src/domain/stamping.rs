@@ -12,11 +12,11 @@ use super::engines::{self, Deletion, PodTag, Tracking, argo, tekton};
 use super::hang::Overrun;
 use super::history::{Attempt, Budget, History};
 use super::kube::tree::{items, list_mut};
-use super::kube::{Condition, Pod};
-use super::observe::ENDED_AS_HUNG;
+use super::kube::{Condition, Job, Pod};
+use super::observe::{ENDED_AS_HUNG, Finding};
 use super::policy::marked_rerun;
 use super::report::ObservedReport;
-use super::stamp::{Channel, Stamp, StampKind};
+use super::stamp::{Channel, NO_STAMPS, Obedience, Stamp, StampKind};
 use super::time::{after, elapsed, minutes};
 use super::watch::{Owner, PodState, WatchedPod};
 use super::{Delivery, Fault, Rerun};
@@ -54,14 +54,46 @@ pub fn channel(pod: &WatchedPod, kind: StampKind) -> Option<Channel> {
         return tekton::channel(run, &pod.metadata().name, kind);
     }
     let job = pod.owner.job()?;
+    let channel = job_channel(pod, job, finding, kind).ok()?;
+    // A Job that is ending has acted on what its account holds, and on nothing more.
+    let is_too_late = channel == Channel::BackoffLimit && job.is_ending() && !is_in_the_account(pod, kind);
+    (!is_too_late).then_some(channel)
+}
+
+fn job_channel(pod: &WatchedPod, job: &Job, finding: &Finding, kind: StampKind) -> Result<Channel, &'static str> {
     let listed = &pod.observed.report.policy.steer_only_jobs;
     let is_left_alone = engines::owns_the_retries_of(job, pod.metadata())
         || listed.are_on(&job.metadata)
         || listed.are_on(pod.metadata());
-    let channel = engines::job_channel(job, pod.evidence(), finding, kind, is_left_alone)?;
-    // A Job that is ending has acted on what its account holds, and on nothing more.
-    let is_too_late = channel == Channel::BackoffLimit && job.is_ending() && !is_in_the_account(pod, kind);
-    (!is_too_late).then_some(channel)
+    engines::job_channel(job, pod.evidence(), finding, kind, is_left_alone)
+}
+
+/// What its engine would have done with each verdict, had that come in time.
+pub fn obedience(pod: &WatchedPod) -> Obedience {
+    let Some(finding) = pod.finding() else { return Obedience::default() };
+    let evidence = pod.evidence();
+    let why_not = |kind: &StampKind| match &pod.owner {
+        _ if pod.observed.report.policy.bad_marks().next().is_some() => Some("one of its retryd marks cannot be read"),
+        _ if !may_be_stamped(&pod.observed) => Some("its engine takes that pod for a success"),
+        _ if pod.identity.behaviour.reads_stamps => None,
+        Owner::Job(job) => job_channel(pod, job, finding, *kind).err(),
+        Owner::Workflow(workflow, controller) => {
+            let channel = argo::channel(workflow, &controller.clone().unwrap_or_default(), evidence, finding, *kind);
+            channel.is_none().then_some("its Argo step has no strategy that retries or can be adapted to that failure")
+        }
+        Owner::TaskRun(run) => {
+            let is_in_time = evidence.pod.status.is_terminal() && !pod.is_deleted();
+            (!is_in_time || !tekton::is_heeded(run, *kind)).then_some("Tekton would end the attempt by itself")
+        }
+        Owner::Unknown | Owner::Deleted => Some(NO_STAMPS),
+    };
+    let job = pod.owner.job();
+    Obedience {
+        ignored: StampKind::ALL.into_iter().filter(|kind| why_not(kind).is_some()).collect(),
+        why: StampKind::ALL.iter().find_map(why_not).unwrap_or_default(),
+        is_uncounted: job.is_some_and(|job| engines::job_ignores(job, evidence, finding)),
+        shares_its_limit: job.is_some_and(|job| job.shares_its_limit()),
+    }
 }
 
 /// Whether its engine would act on any verdict.

@@ -48,7 +48,7 @@ pub fn evidence(pod: Value) -> Evidence {
 }
 
 pub fn policy(settings: Value) -> Arc<Policy> {
-    Catalog::default().resolve(&Policy::default(), "", &Field::root(&settings)).unwrap()
+    Catalog::default().resolve(&Policy::default(), "", &Field::root(&settings), &Default::default()).unwrap()
 }
 
 /// An engine's report of a pod, without an attempt number.

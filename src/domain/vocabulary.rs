@@ -1,5 +1,7 @@
 //! The words of an answer. Their names and numbers are stored and are the API's, so neither may change.
 
+use super::text::same_name;
+
 /// Declares an enum whose variants have a fixed name and number. The API writes the prefix before each name.
 macro_rules! vocabulary {
     ($(#[$doc:meta])* $name:ident $prefix:literal { $($variant:ident = $number:literal $text:literal,)* }) => {
@@ -45,6 +47,13 @@ pub trait Word: Copy + 'static {
 
     fn from_number(number: i32) -> Option<Self> {
         Self::ALL.iter().copied().find(|word| word.number() == number)
+    }
+
+    /// In any letter case, with any separators, and with or without the prefix.
+    fn from_typed(text: &str) -> Option<Self> {
+        let is_it =
+            |word: &Self| same_name(text, word.name()) || same_name(text, &format!("{}{}", Self::PREFIX, word.name()));
+        Self::ALL.iter().copied().find(is_it)
     }
 }
 

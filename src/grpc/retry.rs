@@ -25,9 +25,9 @@ impl RetryService for Api {
             return Err(too_large(request.encoded_len(), ORDINARY_BYTES));
         }
         let is_dry_run = request.dry_run;
-        let read = |request, allowance: &_| {
-            requests::report(request, &self.service.policies.get(), self.service.now(), allowance).map(Box::new)
-        };
+        let policies = self.service.policies_in(&request.cluster);
+        let read =
+            |request, allowance: &_| requests::report(request, &policies, self.service.now(), allowance).map(Box::new);
         let (report, _place) = self.memory.parse(request, read).await?;
         // Only a cluster with incidents needs it afterwards.
         let key = self.service.incidents(&report.key.cluster).map(|_| report.key.clone());
@@ -42,7 +42,8 @@ impl RetryService for Api {
         request: Request<ComputeRetryAffinityRequest>,
     ) -> Result<Response<ComputeRetryAffinityResponse>, Status> {
         let grant = grant_of(&request)?;
-        let read = |request, allowance: &_| requests::next_pod(request, &self.service.policies.get(), allowance);
+        let policies = self.service.policies_in(&request.get_ref().cluster);
+        let read = |request, allowance: &_| requests::next_pod(request, &policies, allowance);
         let (next, _place) = self.memory.parse(open(request)?, read).await?;
         if let Some(namespace) = next.namespace_of_claims.as_ref().filter(|_| next.inventory.is_none()) {
             grant.check(&next.key.cluster, Reach::One(namespace))?;

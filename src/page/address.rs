@@ -1,6 +1,7 @@
 //! What a page's address says, and the links that are made from it.
 //!
-//! Every link holds its cluster and an absolute window, so that it shows a colleague the same tomorrow.
+//! Every link holds its cluster and an absolute window, so that it shows a colleague the same tomorrow. An address that
+//! leaves either open is redirected to one that does not.
 
 use std::time::Duration;
 
@@ -34,7 +35,7 @@ pub(super) struct Address {
     pub from: String,
     #[serde(skip_serializing_if = "is_default")]
     pub to: String,
-    /// Any of these five asks for the list of attempts.
+    /// Any of these nine asks for the list of attempts.
     #[serde(skip_serializing_if = "is_default")]
     pub show: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -45,6 +46,15 @@ pub(super) struct Address {
     pub workload: String,
     #[serde(skip_serializing_if = "is_default")]
     pub cause: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fault: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub effect: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub predicted: String,
+    /// Any text asks for attempts that have none, since an empty `namespace` is all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_namespace: String,
     /// Where in that list to go on.
     #[serde(skip_serializing_if = "is_default")]
     pub after: String,
@@ -54,7 +64,7 @@ pub(super) struct Address {
     pub node: String,
     /// Of a workflow's steps or of a step's attempts, from 0.
     #[serde(skip_serializing_if = "is_default")]
-    pub page: u32,
+    pub page: String,
 }
 
 impl Address {
@@ -62,8 +72,42 @@ impl Address {
         format!("?{}", serde_urlencoded::to_string(self).unwrap_or_default())
     }
 
+    pub(super) fn read(query: &str) -> Result<Self, Invalid> {
+        let mut address: Self = serde_urlencoded::from_str(query)
+            .map_err(|error| Invalid::new("the address", format!("cannot be read ({error})"), "copy the whole link"))?;
+        // A step's own address must keep its namespace as that is stored.
+        if address.workflow.is_empty() {
+            address.namespace = address.namespace.map(|namespace| namespace.trim().into());
+        }
+        Ok(address)
+    }
+
     pub(super) fn is_of_a_list(&self) -> bool {
-        [&self.show, &self.search, &self.host, &self.workload, &self.cause].iter().any(|part| !part.trim().is_empty())
+        let Self { show, search, host, workload, cause, fault, effect, predicted, no_namespace, .. } = self;
+        [show, search, host, workload, cause, fault, effect, predicted, no_namespace]
+            .iter()
+            .any(|part| !part.trim().is_empty())
+    }
+
+    pub(super) fn page_number(&self) -> Result<u32, Invalid> {
+        let read = || self.page.trim().parse().map_err(|_| Invalid::new("page", "is no page's number", "count from 0"));
+        if self.page.is_empty() { Ok(0) } else { read() }
+    }
+
+    /// The same address with its cluster and window spelt out; `None` if they are, or if its figures have no window.
+    pub(super) fn made_lasting(&self, scope: &Scope) -> Option<Self> {
+        let is_absolute = |time: &str| time.parse::<Timestamp>().is_ok();
+        let lasts =
+            self.cluster.is_some() && self.window.is_empty() && is_absolute(&self.from) && is_absolute(&self.to);
+        let Self { cluster, namespace, from, to, .. } = Self::of(scope);
+        (!lasts && self.workflow.is_empty() && self.search.is_empty()).then(|| Self {
+            cluster,
+            namespace,
+            from,
+            to,
+            window: String::new(),
+            ..self.clone()
+        })
     }
 
     /// The front page for a scope.
@@ -82,6 +126,12 @@ impl Address {
         Self { show: FAILURES.into(), ..Self::of(scope) }
     }
 
+    /// For a namespace that a figure is of, which may be none.
+    pub(super) fn within(self, namespace: &str) -> Self {
+        let no_namespace = if namespace.is_empty() { "true" } else { "" }.into();
+        Self { namespace: Some(namespace.into()), no_namespace, ..self }
+    }
+
     /// The window is for the links on that page.
     pub(super) fn of_step(scope: &Scope, key: &NodeKey) -> Self {
         Self {
@@ -92,14 +142,18 @@ impl Address {
         }
     }
 
-    /// The front page with the same filters. A search's window of all time is none.
-    pub(super) fn home(&self, scope: &Scope) -> Self {
-        let filters =
-            Self { window: self.window.clone(), from: self.from.clone(), to: self.to.clone(), ..Self::of(scope) };
-        if scope.start > Timestamp::UNIX_EPOCH {
-            return filters;
+    /// The front page with the filters that were chosen, which a workflow's namespace and a search's window are not.
+    pub(super) fn home(&self) -> Self {
+        let has_a_window = self.search.is_empty() && self.from != Timestamp::UNIX_EPOCH.to_string();
+        let of_the_window = |part: &String| if has_a_window { part.clone() } else { String::new() };
+        Self {
+            cluster: self.cluster.clone(),
+            namespace: self.namespace.clone().filter(|_| self.workflow.is_empty()),
+            window: of_the_window(&self.window),
+            from: of_the_window(&self.from),
+            to: of_the_window(&self.to),
+            ..Self::default()
         }
-        Self { cluster: filters.cluster, namespace: filters.namespace, ..Self::default() }
     }
 
     /// Without any, a search covers all time and the rest a day.

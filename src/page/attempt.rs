@@ -16,18 +16,20 @@ use crate::service::Scope;
 
 const MEMBERS_SHOWN: usize = 64;
 
-/// With links to its step and its workload.
+/// With links to its workflow, its step and its workload.
 pub(super) fn in_a_list(scope: &Scope, key: &NodeKey, attempt: &Attempt) -> Markup {
     let workload = &attempt.observation.workload;
-    let of_workload =
-        Address { namespace: Some(key.namespace.clone()), workload: workload.clone(), ..Address::of_failures(scope) };
+    let of_workload = Address { workload: workload.clone(), ..Address::of_failures(scope) }.within(&key.namespace);
+    let of_workflow = Address { node: String::new(), ..Address::of_step(scope, key) };
     html! {
         li {
             (headline(scope, attempt))
             dl {
-                dt { "Step" } dd { a href={ (Address::of_step(scope, key).link()) "#" (anchor(attempt)) } { (name(&key.node)) } " " span.soft { "in " (name(&key.namespace)) } }
+                div { dt { "Step" } dd { a href={ (Address::of_step(scope, key).link()) "#" (anchor(attempt)) } { (name(&key.node)) } } }
+                div { dt { "Workflow" } dd { a href=(of_workflow.link()) { (name(&key.workflow)) } } }
+                div { dt { "Namespace" } dd { (name(&key.namespace)) } }
                 (pod_and_host(scope, attempt))
-                dt { "Workload" } dd { a href=(of_workload.link()) { (name(workload)) } }
+                div { dt { "Workload" } dd { a href=(of_workload.link()) { (name(workload)) } } }
             }
             @if attempt.has_failed() { p { (attempt.answer.explanation) } }
         }
@@ -74,11 +76,14 @@ fn headline(scope: &Scope, attempt: &Attempt) -> Markup {
     let Attempt { run, number, observation, answer, .. } = attempt;
     html! {
         div.headline {
-            (word(answer.verdict))
+            @match &answer.ending {
+                Some(ending) => span.word.GIVE_UP { "ENDED (" (name(&ending.reason)) ")" },
+                None => (word(answer.verdict)),
+            }
             @if let Some(failure) = &answer.failure {
                 a.word href=(Address { cause: failure.cause.name().into(), ..Address::of_failures(scope) }.link()) { (failure.cause) }
                 (word(failure.fault))
-                @if attempt.is_advice() { span.soft { "advice only" } }
+                @if attempt.is_advice() && answer.ending.is_none() { span.soft { "advice only" } }
             }
             span.soft { "attempt " (number) @if *run != 0 { " of run " (run) } ", ran " (show_duration(observation.run_time())) }
             span.soft { (time(observation.finish_time)) }
@@ -89,8 +94,8 @@ fn headline(scope: &Scope, attempt: &Attempt) -> Markup {
 fn pod_and_host(scope: &Scope, attempt: &Attempt) -> Markup {
     let Observation { pod, other_pods, .. } = &attempt.observation;
     html! {
-        dt { "Pod" } dd { (name(&pod.name)) @if !other_pods.is_empty() { span.soft { " and " (other_pods.len()) " more of its gang" } } }
-        dt { "Host" } dd { (host_link(scope, &pod.host.name)) }
+        div { dt { "Pod" } dd { (name(&pod.name)) @if !other_pods.is_empty() { span.soft { " and " (other_pods.len()) " more of its gang" } } } }
+        div { dt { "Host" } dd { (host_link(scope, &pod.host.name)) } }
     }
 }
 

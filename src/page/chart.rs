@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::address::Address;
-use super::layout::number;
+use super::layout::{figure, number};
 use crate::domain::fleet::Totals;
 use crate::domain::time::{after, elapsed, minutes, show_duration, show_time};
 use crate::domain::{Cause, Word};
@@ -49,7 +49,7 @@ pub(super) fn bar_width(scope: &Scope) -> Duration {
 /// Stacked by cause. Each bar and each cause links to its failures.
 pub(super) fn failures_over_time(scope: &Scope, trend: &Trend) -> Markup {
     let all = |span: &Totals| span.failures(|_, _| true).0;
-    let highest = trend.spans.iter().map(|(_, span)| all(span)).max().unwrap_or(0).max(1);
+    let highest = trend.spans.iter().map(|(_, span)| all(span)).max().unwrap_or(0).max(1).next_multiple_of(2);
     let of_span = |start: Timestamp| Scope {
         start: start.max(scope.start),
         end: after(start, trend.width).min(scope.end),
@@ -59,24 +59,27 @@ pub(super) fn failures_over_time(scope: &Scope, trend: &Trend) -> Markup {
         Cause::ALL.iter().map(|cause| (*cause, trend.spans.iter().map(|(_, span)| count(span, *cause)).sum::<u64>()));
     let ticks = [0, trend.spans.len() / 2].map(|index| trend.spans.get(index).map_or(scope.start, |(start, _)| *start));
     html! {
-        p.soft { "Each bar is " (show_duration(trend.width)) ". The most failures in one is " (number(highest)) "." }
-        div.chart role="group" aria-label="Failures by cause over time" {
-            @for (start, span) in &trend.spans {
-                @let label = format!("{} from {}", crate::domain::text::count(all(span), "failure", "failures"), show_time(*start));
-                a href=(Address::of_failures(&of_span(*start)).link()) title=(label) aria-label=(label) {
-                    @for cause in Cause::ALL.iter().copied().filter(|cause| count(span, *cause) > 0) {
-                        i style=(format!("height:{:.2}%;background:{}", 100.0 * count(span, cause) as f64 / highest as f64, colour(Some(cause)))) {}
+        p.soft { "Each bar is " (show_duration(trend.width)) "." }
+        div.plot {
+            div.scale.soft aria-label="Failures" { @for tick in [highest, highest / 2, 0] { span { (number(tick)) } } }
+            div.chart role="group" aria-label="Failures by cause over time" {
+                @for (start, span) in &trend.spans {
+                    @let label = format!("{} from {}", crate::domain::text::count(all(span), "failure", "failures"), show_time(*start));
+                    a href=(Address::of_failures(&of_span(*start)).link()) title=(label) aria-label=(label) {
+                        @for cause in Cause::ALL.iter().copied().filter(|cause| count(span, *cause) > 0) {
+                            i style=(format!("height:{:.2}%;background:{}", 100.0 * count(span, cause) as f64 / highest as f64, colour(Some(cause)))) {}
+                        }
                     }
                 }
             }
+            div.axis.soft { @for tick in ticks.into_iter().chain([scope.end]) { span { (tick.strftime("%b %-d %H:%M").to_string()) } } }
         }
-        div.axis.soft { @for tick in ticks.into_iter().chain([scope.end]) { span { (tick.strftime("%b %-d %H:%M").to_string()) } } }
         ul.legend {
             @for (cause, failures) in sums.filter(|(_, failures)| *failures > 0) {
                 li {
                     i style={ "background:" (colour(Some(cause))) } {}
-                    a href=(Address { cause: cause.name().into(), ..Address::of_failures(scope) }.link()) { (cause) }
-                    " " span.soft { (number(failures)) }
+                    @let list = Address { cause: cause.name().into(), ..Address::of_failures(scope) };
+                    a href=(list.link()) { (cause) } " " (figure(failures, &list))
                 }
             }
         }

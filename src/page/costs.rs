@@ -4,25 +4,33 @@ use maud::{Markup, html};
 
 use super::address::Address;
 use super::attempt::host_link;
-use super::layout::{name, number, share};
-use crate::domain::fleet::{Offender, Totals};
+use super::layout::{figure, name, number, share};
+use crate::domain::fleet::{Offender, Ranking, Totals};
 use crate::domain::time::show_duration;
 use crate::service::{Scope, Summary};
 
+/// How a row is named, and the list of its failures.
+type Describe<'a> = &'a dyn Fn(&Offender) -> (Markup, Address);
+
 pub(super) fn rankings(summary: &Summary) -> Markup {
     let scope = &summary.scope;
-    let host = |offender: &Offender| host_link(scope, &offender.name);
-    let workload = |offender: &Offender| workload_link(scope, &offender.namespace, &offender.name);
-    let namespace = |offender: &Offender| {
-        let address = Address { namespace: Some(offender.name.clone()), ..Address::of_failures(scope) };
-        html! { a href=(address.link()) { (name(&offender.name)) } }
+    let host = |Offender { name, .. }: &Offender| {
+        (host_link(scope, name), Address { host: name.clone(), ..Address::of_failures(scope) })
     };
+    let workload = |Offender { namespace, name, .. }: &Offender| {
+        (workload_link(scope, namespace, name), failures_of(scope, namespace, name))
+    };
+    let namespace = |offender: &Offender| {
+        let list = Address::of_failures(scope).within(&offender.name);
+        (html! { a href=(list.link()) { (name(&offender.name)) } }, list)
+    };
+    let workloads = &summary.worst_workloads;
     html! {
         div.pair {
-            (by_failures("Hosts with the most failures", &summary.worst_hosts, host))
-            (by_failures("Workloads with the most failures", &summary.worst_workloads, workload))
-            (by_cost("Hours lost, by namespace", &summary.costliest_namespaces, namespace))
-            (by_cost("Hours lost, by workload", &summary.costliest_workloads, workload))
+            (by_failures("Hosts with the most failures", &summary.worst_hosts, &host, Markup::default()))
+            (by_failures("Workloads with the most failures", &workloads.top, &workload, rest_and_total(workloads, failure_cells)))
+            (by_cost("Hours lost, by namespace", &summary.costliest_namespaces, &namespace))
+            (by_cost("Hours lost, by workload", &summary.costliest_workloads, &workload))
         }
     }
 }
@@ -63,51 +71,63 @@ pub(super) fn changes(totals: &Totals) -> Markup {
                     (each(totals.wait_without_exclusions, others)) ". " (number(totals.stranded)) " found no host."
                 }
             }
-            @if totals.advised_saved + totals.advised_spared > 0 {
-                p {
-                    "Had engines obeyed its advice, " (number(totals.advised_saved)) " more retries would have been free, and "
-                    (number(totals.advised_spared)) " hopeless ones spared."
-                }
-            }
         }
     }
 }
 
-fn workload_link(scope: &Scope, namespace: &str, workload: &str) -> Markup {
-    let address =
-        Address { namespace: Some(namespace.into()), workload: workload.into(), ..Address::of_failures(scope) };
-    html! { a href=(address.link()) { (name(workload)) } @if !namespace.is_empty() { " " span.soft { "in " (name(namespace)) } } }
+pub(super) fn failures_of(scope: &Scope, namespace: &str, workload: &str) -> Address {
+    Address { workload: workload.into(), ..Address::of_failures(scope) }.within(namespace)
 }
 
-fn by_failures(title: &str, worst: &[Offender], link: impl Fn(&Offender) -> Markup) -> Markup {
+pub(super) fn workload_link(scope: &Scope, namespace: &str, workload: &str) -> Markup {
+    let link = failures_of(scope, namespace, workload).link();
+    html! { a href=(link) { (name(workload)) } @if !namespace.is_empty() { " " span.soft { "in " (name(namespace)) } } }
+}
+
+fn by_failures(title: &str, worst: &[Offender], describe: Describe<'_>, last_rows: Markup) -> Markup {
     html! {
         section {
             h2 { (title) }
             table {
                 tr { th { "Name" } th.number { "Failures" } th.number { "Time lost" } }
                 @for offender in worst {
-                    tr { td { (link(offender)) } td.number { (number(offender.failures)) } td.number { (show_duration(offender.lost.run_time)) } }
+                    @let (link, list) = describe(offender);
+                    tr { td { (link) } td.number { (figure(offender.failures, &list)) } td.number { (show_duration(offender.lost.run_time)) } }
                 }
+                (last_rows)
             }
         }
     }
 }
 
-fn by_cost(title: &str, costliest: &[Offender], link: impl Fn(&Offender) -> Markup) -> Markup {
+fn by_cost(title: &str, ranking: &Ranking, describe: Describe<'_>) -> Markup {
     html! {
         section {
             h2 { (title) }
             table {
                 tr { th { "Name" } th.number { "GPU" } th.number { "CPU" } th.number { "GiB" } }
-                @for offender in costliest {
-                    tr {
-                        td { (link(offender)) }
-                        @for hours in offender.lost.hours() {
-                            td.number { @if hours < 10.0 { (format!("{hours:.1}")) } @else { (number(hours.round() as u64)) } }
-                        }
-                    }
-                }
+                @for offender in &ranking.top { tr { td { (describe(offender).0) } (cost_cells(offender)) } }
+                (rest_and_total(ranking, cost_cells))
             }
+        }
+    }
+}
+
+fn rest_and_total(ranking: &Ranking, cells: fn(&Offender) -> Markup) -> Markup {
+    html! {
+        @if ranking.others > 0 { tr.soft { td { (number(ranking.others as u64)) " more" } (cells(&ranking.rest)) } }
+        tr.total { td { "Total" } (cells(&ranking.total())) }
+    }
+}
+
+fn failure_cells(offender: &Offender) -> Markup {
+    html! { td.number { (number(offender.failures)) } td.number { (show_duration(offender.lost.run_time)) } }
+}
+
+fn cost_cells(offender: &Offender) -> Markup {
+    html! {
+        @for hours in offender.lost.hours() {
+            td.number { @if hours < 10.0 { (format!("{hours:.1}")) } @else { (number(hours.round() as u64)) } }
         }
     }
 }

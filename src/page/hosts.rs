@@ -37,6 +37,10 @@ pub(super) fn list(scope: &Scope, hosts: &[HostStatus], enforcement: Enforcement
     }
 }
 
+pub(super) fn one(scope: &Scope, host: &HostStatus) -> Markup {
+    html! { section { h2 { "This host now" } (standing(scope, host, true)) } }
+}
+
 fn standing(scope: &Scope, host: &HostStatus, has_room: bool) -> Markup {
     let mark = host.mark.clone().unwrap_or_default();
     let is_marked = host.state != HostState::Healthy;

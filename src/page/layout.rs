@@ -4,13 +4,20 @@ use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::Visit;
-use super::address::Address;
+use super::address::{ALL, Address};
 use crate::domain::Word;
 use crate::domain::fleet::Share;
 use crate::domain::text::excerpt;
 use crate::domain::time::show_time;
 
-pub(super) fn document(notice: Option<&str>, visit: Option<&Visit<'_>>, content: &Markup) -> Markup {
+pub(super) fn document(
+    notice: Option<&str>,
+    address: &Address,
+    visit: Option<&Visit<'_>>,
+    title: &str,
+    content: &Markup,
+) -> Markup {
+    let cluster = visit.map(|visit| &visit.scope.cluster).filter(|cluster| !cluster.is_empty());
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -18,14 +25,14 @@ pub(super) fn document(notice: Option<&str>, visit: Option<&Visit<'_>>, content:
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
-                title { "retryd" }
+                title { (excerpt(title)) @if let Some(cluster) = cluster { " · " (excerpt(cluster)) } " · retryd" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
                 header {
-                    h1 { a href=(visit.map(|visit| visit.address.home(&visit.scope)).unwrap_or_default().link()) { "retryd" } }
+                    h1 { a href=(address.home().link()) { "retryd" } }
                     @if let Some(notice) = notice { span.notice { (notice) } }
-                    @if let Some(visit) = visit { (search_form(visit)) }
+                    (search_form(address, visit))
                 }
                 @if let Some(visit) = visit { (cluster_tabs(visit)) }
                 main { (content) }
@@ -34,24 +41,28 @@ pub(super) fn document(notice: Option<&str>, visit: Option<&Visit<'_>>, content:
     }
 }
 
-fn search_form(Visit { scope, address, .. }: &Visit<'_>) -> Markup {
+/// It takes no filter along, and keeps to a namespace only if the visitor must.
+fn search_form(address: &Address, visit: Option<&Visit<'_>>) -> Markup {
     html! {
         form role="search" {
             input type="search" name="search" value=(address.search) aria-label="Find" placeholder="A pod, step, workflow or host";
-            input type="hidden" name="cluster" value=(scope.cluster);
-            // A workflow's namespace is no filter that anyone chose.
-            @if address.workflow.is_empty() { input type="hidden" name="namespace" value=(scope.namespace); }
+            @if let Some(visit) = visit {
+                input type="hidden" name="cluster" value=(visit.scope.cluster);
+                @if !visit.sees_all_namespaces() { input type="hidden" name="namespace" value=(visit.scope.namespace); }
+            }
             button { "Find" }
         }
     }
 }
 
-/// A search goes along to the other cluster.
+/// A search goes along to the other cluster, and stays there whatever it finds.
 fn cluster_tabs(Visit { clusters, scope, address, .. }: &Visit<'_>) -> Markup {
+    let show = if address.search.is_empty() { "" } else { ALL };
     let of = |cluster: &str| Address {
         cluster: Some(cluster.into()),
         search: address.search.clone(),
-        ..address.home(scope)
+        show: show.into(),
+        ..address.home()
     };
     html! {
         @if clusters.iter().any(|cluster| *cluster != scope.cluster) {
@@ -84,6 +95,11 @@ pub(super) fn time(time: Timestamp) -> Markup {
 /// A user's name for something, which may be empty or very long.
 pub(super) fn name(text: &str) -> Markup {
     html! { @if text.is_empty() { span.soft { "none" } } @else { (excerpt(text)) } }
+}
+
+/// A figure that leads to the list behind it.
+pub(super) fn figure(value: u64, list: &Address) -> Markup {
+    html! { a.figure href=(list.link()) { (number(value)) } }
 }
 
 /// With thousands separators.

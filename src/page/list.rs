@@ -1,63 +1,109 @@
-//! The list of attempts, to which every bar, cause, host, workload and search leads.
+//! The list of attempts, to which every figure, bar and search leads.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::address::{ALL, Address, FAILURES, GAVE_UP};
-use super::layout::{cluster_name, name, time};
-use super::{Problem, Visit, attempt};
-use crate::domain::fleet::Search;
-use crate::domain::text::same_name;
-use crate::domain::{Cause, Invalid, Word};
+use super::address::{ALL, Address, FAILURES};
+use super::filters::{self, CHOICES};
+use super::layout::{cluster_name, time};
+use super::{Problem, Reply, Visit, attempt, breakdown, hosts};
+use crate::access::Reach;
+use crate::domain::Invalid;
 use crate::service::{AttemptFilter, Position, Scope};
 
 const PAGE_SIZE: usize = 50;
-const CHOICES: [(&str, &str); 3] = [(FAILURES, "Failures"), (GAVE_UP, "Given up"), (ALL, "All attempts")];
+const CLUSTERS_SEARCHED: usize = 20;
 
-pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
+pub(super) async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
     let Visit { service, scope, address, .. } = visit;
     let after = position(&address.after)?;
-    let mut shown = if address.show.is_empty() { FAILURES } else { &address.show };
-    let mut page = service.list_attempts(&filter(visit, shown)?, after, PAGE_SIZE).await?;
-    // A name that never failed is still worth finding.
-    if page.attempts.is_empty() && address.show.is_empty() {
-        shown = ALL;
-        page = service.list_attempts(&filter(visit, shown)?, after, PAGE_SIZE).await?;
+    let Address { cluster, namespace, from, to, .. } = Address::of(scope);
+    let mut here =
+        Address { cluster, namespace, from, to, window: String::new(), after: String::new(), ..(*address).clone() };
+    if here.show.is_empty() {
+        here.show = what_to_show(visit).await?.into();
     }
-    let here = Address {
-        show: shown.into(),
-        search: address.search.clone(),
-        host: address.host.clone(),
-        workload: address.workload.clone(),
-        cause: address.cause.clone(),
-        ..Address::of(scope)
-    };
-    Ok(html! {
+    let filter = filters::read(scope, &here)?;
+    let page = service.list_attempts(&filter, after, PAGE_SIZE).await?;
+    let has_none = page.attempts.is_empty() && page.next.is_none();
+    let elsewhere = if after.is_none() { other_clusters_with(visit, &filter).await? } else { Vec::new() };
+    let in_cluster = |cluster: &str| Address { cluster: Some(cluster.into()), ..(*address).clone() };
+    if let Some(other) = elsewhere.first().filter(|_| has_none && address.show.is_empty()) {
+        return Ok(Reply::SeeOther(in_cluster(other).into()));
+    }
+    let whole = service.breakdown(&filter).await?;
+    let title = filters::in_words(&here);
+    let content = html! {
+        (standing_of_its_host(visit, &filter).await?)
         section {
-            (heading(scope, &here))
+            h2 { (title) }
+            p.soft {
+                (breakdown::count(&whole)) "Newest first, in " (cluster_name(&scope.cluster)) ", "
+                @if scope.start > Timestamp::UNIX_EPOCH { "from " (time(scope.start)) " " }
+                "up to " (time(scope.end)) "."
+                @for cluster in &elsewhere { " " a href=(in_cluster(cluster).link()) { "Also in " (cluster_name(cluster)) } "." }
+            }
             nav aria-label="Which attempts" {
                 @for (value, text) in CHOICES {
-                    a href=(Address { show: value.into(), ..here.clone() }.link()) aria-current=[(value == shown).then_some("page")] { (text) }
+                    a href=(Address { show: value.into(), ..here.clone() }.link()) aria-current=[(value == here.show).then_some("page")] { (text) }
                 }
             }
-            (filter_form(scope, &here))
-            @if page.attempts.is_empty() && page.next.is_none() {
-                p.soft { "Nothing matches. Widen the window, or check the cluster and the namespace; old workflows expire." }
-            }
+            details { summary { "Change the filters" } (filters::form(&here)) }
+            @if after.is_none() { (breakdown::tables(scope, &here, &whole)) }
+            @if has_none { p.soft { "No attempt matches. Widen the window, or change the filters; old workflows expire." } }
             ol.attempts { @for listed in &page.attempts { (attempt::in_a_list(scope, &listed.key, &listed.attempt)) } }
             @if let Some(next) = page.next {
                 @if page.attempts.len() < PAGE_SIZE && !here.search.is_empty() {
                     p.soft {
                         "Searched back to " (time(next.end_time())) ". Older attempts may match too; the whole name of a "
-                        "pod, a workflow or a host is found at once."
+                        "pod, a step, a workflow or a host is found at once."
                     }
                 }
                 p { a href=(Address { after: BASE64_URL_SAFE_NO_PAD.encode(next.to_bytes()), ..here.clone() }.link()) { "Older attempts" } }
             }
         }
-    })
+    };
+    Ok(Reply::Page(title, content))
+}
+
+/// All that a search finds, unless that is more than a page and its failures could be lost in it.
+async fn what_to_show(Visit { service, scope, address, .. }: &Visit<'_>) -> Result<&'static str, Problem> {
+    let list = async |show: &str, size| {
+        let filter = filters::read(scope, &Address { show: show.into(), ..(*address).clone() })?;
+        Ok::<_, Problem>(service.list_attempts(&filter, None, size).await?)
+    };
+    let fits_a_page = !address.search.is_empty() && list(ALL, PAGE_SIZE).await?.next.is_none();
+    Ok(if fits_a_page || list(FAILURES, 1).await?.attempts.is_empty() { ALL } else { FAILURES })
+}
+
+async fn other_clusters_with<'a>(visit: &'a Visit<'_>, filter: &AttemptFilter) -> Result<Vec<&'a str>, Problem> {
+    let Visit { service, scope, grant, clusters, .. } = visit;
+    let may_be_searched = |cluster: &&String| {
+        !filter.search.text().is_empty()
+            && **cluster != scope.cluster
+            && grant.check(cluster, Reach::of_filter(&scope.namespace)).is_ok()
+    };
+    let mut found = Vec::new();
+    for cluster in clusters.iter().filter(may_be_searched).take(CLUSTERS_SEARCHED) {
+        let there =
+            AttemptFilter { scope: Scope { cluster: cluster.clone(), ..filter.scope.clone() }, ..filter.clone() };
+        if !service.list_attempts(&there, None, 1).await?.attempts.is_empty() {
+            found.push(cluster.as_str());
+        }
+    }
+    Ok(found)
+}
+
+/// As of now, whatever the window.
+async fn standing_of_its_host(visit: &Visit<'_>, filter: &AttemptFilter) -> Result<Markup, Problem> {
+    let name = if filter.host.is_empty() { filter.search.text() } else { &filter.host };
+    if name.is_empty() || !visit.sees_all_namespaces() {
+        return Ok(Markup::default());
+    }
+    let all = visit.service.hosts(&visit.scope.cluster, false, "", usize::MAX).await?;
+    Ok(all.iter().find(|host| host.name == name).map(|host| hosts::one(&visit.scope, host)).unwrap_or_default())
 }
 
 fn position(text: &str) -> Result<Option<Position>, Invalid> {
@@ -66,68 +112,4 @@ fn position(text: &str) -> Result<Option<Position>, Invalid> {
         position.ok_or_else(|| Invalid::new("after", "is no place in the list", "copy the whole link"))
     };
     (!text.is_empty()).then(read).transpose()
-}
-
-fn filter(Visit { scope, address, .. }: &Visit<'_>, shown: &str) -> Result<AttemptFilter, Invalid> {
-    if CHOICES.iter().all(|(value, _)| *value != shown) {
-        return Err(Invalid::new("show", "is unknown", "use failures, gave-up or all"));
-    }
-    let causes: Vec<_> = Cause::ALL.iter().copied().filter(|cause| same_name(&address.cause, cause.name())).collect();
-    if causes.is_empty() && !address.cause.is_empty() {
-        return Err(Invalid::new("cause", "is unknown", "use one such as HOST_LOST"));
-    }
-    Ok(AttemptFilter {
-        scope: Scope { workload: address.workload.clone(), ..scope.clone() },
-        host: address.host.trim().into(),
-        causes,
-        failures_only: shown != ALL,
-        gave_up_only: shown == GAVE_UP,
-        search: Search::new(&address.search),
-        ..AttemptFilter::default()
-    })
-}
-
-fn heading(scope: &Scope, here: &Address) -> Markup {
-    let filters = [
-        (" that match ", &here.search),
-        (" with ", &here.cause),
-        (" of ", &here.workload),
-        (" on ", &here.host),
-        (" in ", &scope.namespace),
-    ];
-    html! {
-        h2 { "Attempts" @for (words, value) in filters { @if !value.is_empty() { (words) (name(value)) } } }
-        p.soft {
-            "Newest first, in " (cluster_name(&scope.cluster)) ", "
-            @if scope.start > Timestamp::UNIX_EPOCH { "from " (time(scope.start)) " " }
-            "up to " (time(scope.end)) "."
-        }
-    }
-}
-
-fn filter_form(scope: &Scope, here: &Address) -> Markup {
-    let written = |time: Timestamp| time.strftime("%F %T").to_string();
-    html! {
-        details {
-            summary { "Change the filters" }
-            form {
-                input type="hidden" name="cluster" value=(scope.cluster);
-                input type="hidden" name="show" value=(here.show);
-                input type="hidden" name="search" value=(here.search);
-                label { "From (UTC)" input name="from" value=(written(scope.start)); }
-                label { "To (UTC)" input name="to" value=(written(scope.end)); }
-                label { "Namespace" input name="namespace" value=(scope.namespace) placeholder="all"; }
-                label { "Workload" input name="workload" value=(here.workload) placeholder="all"; }
-                label { "Host" input name="host" value=(here.host) placeholder="all"; }
-                label {
-                    "Cause"
-                    select name="cause" {
-                        option value="" { "all" }
-                        @for cause in Cause::ALL { option selected[same_name(&here.cause, cause.name())] { (cause) } }
-                    }
-                }
-                button { "Show" }
-            }
-        }
-    }
 }

@@ -2,8 +2,11 @@
 
 mod address;
 mod attempt;
+mod breakdown;
 mod chart;
 mod costs;
+mod effects;
+mod filters;
 mod hosts;
 mod incidents;
 mod layout;
@@ -13,8 +16,8 @@ mod workflow;
 
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
-use axum::response::{IntoResponse, Response};
+use axum::extract::{RawQuery, State};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use http::{HeaderMap, StatusCode, header};
 use maud::{Markup, html};
@@ -38,6 +41,12 @@ struct Visit<'a> {
     scope: Scope,
     /// Those that the visitor may see.
     clusters: Vec<String>,
+}
+
+enum Reply {
+    /// Its title and its content.
+    Page(String, Markup),
+    SeeOther(Box<Address>),
 }
 
 /// Why a page cannot be shown.
@@ -66,8 +75,14 @@ impl Site {
 }
 
 impl Visit<'_> {
-    async fn content(&self) -> Result<Markup, Problem> {
-        if !self.address.workflow.is_empty() {
+    fn sees_all_namespaces(&self) -> bool {
+        self.grant.check(&self.scope.cluster, Reach::All).is_ok()
+    }
+
+    async fn reply(&self) -> Result<Reply, Problem> {
+        if let Some(lasting) = self.address.made_lasting(&self.scope) {
+            Ok(Reply::SeeOther(lasting.into()))
+        } else if !self.address.workflow.is_empty() {
             workflow::show(self).await
         } else if self.address.is_of_a_list() {
             list::show(self).await
@@ -77,18 +92,26 @@ impl Visit<'_> {
     }
 }
 
-async fn page(State(site): State<Arc<Site>>, headers: HeaderMap, Query(address): Query<Address>) -> Response {
-    let (visit, content) = match site.visit(&headers, &address).await {
+async fn page(State(site): State<Arc<Site>>, headers: HeaderMap, RawQuery(query): RawQuery) -> Response {
+    let read = Address::read(&query.unwrap_or_default());
+    let address = read.clone().unwrap_or_default();
+    let (visit, reply) = match site.visit(&headers, &address).await {
         Ok(visit) => {
-            let content = visit.content().await;
-            (Some(visit), content)
+            let reply = match read {
+                Ok(_) => visit.reply().await,
+                Err(invalid) => Err(invalid.into()),
+            };
+            (Some(visit), reply)
         }
         Err(problem) => (None, Err(problem)),
     };
-    let (status, content) = match content {
-        Ok(content) => (StatusCode::OK, content),
+    let (status, title, content) = match reply {
+        Ok(Reply::Page(title, content)) => (StatusCode::OK, title, content),
+        Ok(Reply::SeeOther(address)) => return Redirect::to(&address.link()).into_response(),
         Err(Problem(status, message)) => {
-            (status, html! { section { h2 { (status.canonical_reason().unwrap_or_default()) } p { (message) } } })
+            let title = status.canonical_reason().unwrap_or_default();
+            let form = (status == StatusCode::BAD_REQUEST).then(|| filters::form(&address)).unwrap_or_default();
+            (status, title.into(), html! { section { h2 { (title) } p { (message) } (form) } })
         }
     };
     let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
@@ -100,7 +123,8 @@ async fn page(State(site): State<Arc<Site>>, headers: HeaderMap, Query(address):
     ];
     let challenge = (status == StatusCode::UNAUTHORIZED)
         .then_some([(header::WWW_AUTHENTICATE, "Basic realm=\"retryd: any user, with a token as the password\"")]);
-    (status, always, challenge, layout::document(site.notice, visit.as_ref(), &content).into_string()).into_response()
+    let document = layout::document(site.notice, &address, visit.as_ref(), &title, &content);
+    (status, always, challenge, document.into_string()).into_response()
 }
 
 /// Open like health: the labels name no tenant.

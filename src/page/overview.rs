@@ -3,21 +3,18 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::address::{ALL, Address, GAVE_UP};
-use super::layout::{cluster_name, name, number, time};
-use super::{Problem, Visit, attempt, chart, costs, hosts, incidents};
-use crate::access::Reach;
-use crate::domain::Fault;
-use crate::domain::fleet::Totals;
-use crate::domain::time::{after, before, elapsed, minutes, show_duration};
+use super::address::Address;
+use super::layout::{cluster_name, name, time};
+use super::{Problem, Reply, Visit, attempt, chart, costs, effects, hosts, incidents};
+use crate::domain::time::{after, before, elapsed, minutes};
 use crate::service::{AttemptFilter, Scope};
 
 const WINDOWS: [(&str, &str); 4] =
     [("1h", "Last hour"), ("24h", "Last 24 hours"), ("7d", "Last 7 days"), ("30d", "Last 30 days")];
 const LATEST_SHOWN: usize = 5;
 
-pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
-    let Visit { service, scope, grant, .. } = visit;
+pub(super) async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
+    let Visit { service, scope, .. } = visit;
     let summary = service.summary(scope.clone()).await?;
     let failures = AttemptFilter { scope: scope.clone(), failures_only: true, ..AttemptFilter::default() };
     let (outages, trend, latest) = tokio::try_join!(
@@ -25,85 +22,67 @@ pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
         service.trend(&summary, chart::bar_width(scope)),
         service.list_attempts(&failures, None, LATEST_SHOWN)
     )?;
-    let all_hosts = match grant.check(&scope.cluster, Reach::All) {
-        Ok(()) => Some(service.hosts(&scope.cluster, false, "", usize::MAX).await?),
-        Err(_) => None,
+    let all_hosts = if visit.sees_all_namespaces() {
+        Some(service.hosts(&scope.cluster, false, "", usize::MAX).await?)
+    } else {
+        None
     };
     let totals = &summary.totals;
     let has_failures = !totals.by_cause.is_empty();
     let why_empty = if totals.attempts == 0 { Some(why_empty(visit).await?) } else { None };
-    Ok(html! {
-        (filter_form(visit))
-        (tiles(scope, totals))
-        (incidents::outages(scope, &outages, service.now()))
-        (incidents::hangs(scope, &summary.hangs))
-        section {
-            h2 { "Failures by cause" }
-            @if let Some(why) = why_empty {
-                p { (why) }
-            } @else if has_failures {
-                (chart::failures_over_time(scope, &trend))
-            } @else {
-                p.soft { "Nothing failed in this window." }
-            }
-        }
-        @if let Some(all) = all_hosts { (hosts::list(scope, &all, service.settings.enforcement)) }
-        (costs::advice(&summary))
-        @if has_failures {
-            (costs::rankings(&summary))
-            (costs::changes(totals))
+    Ok(Reply::Page(
+        "Overview".into(),
+        html! {
+            (filter_form(scope))
+            (effects::tiles(scope, totals))
+            (incidents::outages(scope, &outages, service.now()))
+            (incidents::hangs(scope, &summary.hangs))
             section {
-                h2 { "Latest failures" }
-                ol.attempts { @for listed in &latest.attempts { (attempt::in_a_list(scope, &listed.key, &listed.attempt)) } }
-                p { a href=(Address::of_failures(scope).link()) { "All failures" } }
+                h2 { "Failures by cause" }
+                @if let Some(why) = why_empty {
+                    p { (why) }
+                } @else if has_failures {
+                    (chart::failures_over_time(scope, &trend))
+                } @else {
+                    p.soft { "Nothing failed in this window." }
+                }
             }
-        }
-    })
+            @if let Some(all) = all_hosts { (hosts::list(scope, &all, service.settings.enforcement)) }
+            (effects::previews(&summary))
+            (costs::advice(&summary))
+            @if has_failures {
+                (costs::rankings(&summary))
+                (costs::changes(totals))
+                section {
+                    h2 { "Latest failures" }
+                    ol.attempts { @for listed in &latest.attempts { (attempt::in_a_list(scope, &listed.key, &listed.attempt)) } }
+                    p { a href=(Address::of_failures(scope).link()) { "All failures" } }
+                }
+            }
+        },
+    ))
 }
 
-fn filter_form(Visit { address, scope, .. }: &Visit<'_>) -> Markup {
-    let is_absolute = address.window.is_empty() && !(address.from.is_empty() && address.to.is_empty());
-    let chosen = if address.window.is_empty() && !is_absolute { "24h" } else { &address.window };
+fn filter_form(scope: &Scope) -> Markup {
+    let here = Address::of(scope);
+    let length = format!("{}s", elapsed(scope.start, scope.end).as_secs().max(1));
+    let up_to_now = Address { window: length, from: String::new(), to: String::new(), ..here.clone() };
+    let written = |time: Timestamp| time.strftime("%b %-d %H:%M").to_string();
     html! {
         form {
             input type="hidden" name="cluster" value=(scope.cluster);
-            @if is_absolute {
-                input type="hidden" name="from" value=(address.from);
-                input type="hidden" name="to" value=(address.to);
-            }
+            input type="hidden" name="from" value=(here.from);
+            input type="hidden" name="to" value=(here.to);
             label { "Namespace" input name="namespace" value=(scope.namespace) size="14" placeholder="all"; }
             label {
                 "Window (UTC)"
                 select name="window" {
-                    @if is_absolute {
-                        option value="" selected { (scope.start.strftime("%b %-d %H:%M").to_string()) " to " (scope.end.strftime("%b %-d %H:%M").to_string()) }
-                    } @else if WINDOWS.iter().all(|(value, _)| *value != chosen) {
-                        option value=(chosen) selected { "Last " (show_duration(elapsed(scope.start, scope.end))) }
-                    }
-                    @for (value, text) in WINDOWS { option value=(value) selected[value == chosen] { (text) } }
+                    option value="" selected { (written(scope.start)) " to " (written(scope.end)) }
+                    @for (value, text) in WINDOWS { option value=(value) { (text) } }
                 }
             }
             button { "Show" }
-        }
-    }
-}
-
-fn tiles(scope: &Scope, totals: &Totals) -> Markup {
-    let list = |show: &str| Some(Address { show: show.into(), ..Address::of(scope) }.link());
-    let tiles = [
-        (number(totals.attempts), "attempts", list(ALL)),
-        (number(totals.failures(|_, fault| fault == Fault::User).0), "user failures", None),
-        (number(totals.failures(|_, fault| fault == Fault::System).0), "system failures", None),
-        (number(totals.gave_up), "given up", list(GAVE_UP)),
-        (number(totals.saved_user_retries), "user retries saved", None),
-        (number(totals.hopeless_retries_spared), "hopeless retries spared", None),
-        (show_duration(totals.failures(|_, _| true).1.run_time), "run time lost", None),
-    ];
-    html! {
-        div.tiles {
-            @for (figure, caption, link) in tiles {
-                section { b { (figure) } @if let Some(link) = link { a href=(link) { (caption) } } @else { span.soft { (caption) } } }
-            }
+            a.refresh href=(up_to_now.link()) { "Up to now" }
         }
     }
 }

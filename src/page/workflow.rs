@@ -4,8 +4,7 @@ use maud::{Markup, html};
 
 use super::address::{ALL, Address};
 use super::layout::{cluster_name, name, time};
-use super::{Problem, Visit, attempt};
-use crate::access::Reach;
+use super::{Problem, Reply, Visit, attempt};
 use crate::domain::NodeKey;
 use crate::domain::time::{after, minutes};
 use crate::service::Scope;
@@ -13,7 +12,7 @@ use crate::service::Scope;
 const STEPS_PER_PAGE: u32 = 100;
 const ATTEMPTS_PER_PAGE: u32 = 100;
 
-pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
+pub(super) async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
     let Visit { scope, address, .. } = visit;
     let key = NodeKey {
         cluster: scope.cluster.clone(),
@@ -30,19 +29,24 @@ pub(super) async fn show(visit: &Visit<'_>) -> Result<Markup, Problem> {
         to: String::new(),
         ..Address::of(scope)
     };
-    Ok(html! {
-        section {
-            h2 { "Workflow " a href=(Address::of_step(scope, &whole).link()) { (name(&key.workflow)) } }
-            p.soft { "Namespace " (name(&key.namespace)) ", " (cluster_name(&key.cluster)) ". " a href=(all_attempts.link()) { "Its attempts by time" } }
-            @if content.is_none() { p { "Nothing is stored for it. It may have expired." } }
-        }
-        (content.unwrap_or_default())
-    })
+    let title = if key.node.is_empty() { format!("Workflow {}", key.workflow) } else { format!("Step {}", key.node) };
+    Ok(Reply::Page(
+        title,
+        html! {
+            section {
+                h2 { "Workflow " a href=(Address::of_step(scope, &whole).link()) { (name(&key.workflow)) } }
+                p.soft { "Namespace " (name(&key.namespace)) ", " (cluster_name(&key.cluster)) ". " a href=(all_attempts.link()) { "Its attempts by time" } }
+                @if content.is_none() { p { "Nothing is stored for it. It may have expired." } }
+            }
+            (content.unwrap_or_default())
+        },
+    ))
 }
 
 /// `None` if there are none.
 async fn steps(Visit { service, scope, address, .. }: &Visit<'_>, key: &NodeKey) -> Result<Option<Markup>, Problem> {
-    let skipped = address.page.saturating_mul(STEPS_PER_PAGE);
+    let page = address.page_number()?;
+    let skipped = page.saturating_mul(STEPS_PER_PAGE);
     let nodes = service.worst_nodes(key, skipped, STEPS_PER_PAGE as usize + 1).await?;
     let link = |node: &str| Address::of_step(scope, &NodeKey { node: node.into(), ..key.clone() }).link();
     let has_more = nodes.len() > STEPS_PER_PAGE as usize;
@@ -55,25 +59,25 @@ async fn steps(Visit { service, scope, address, .. }: &Visit<'_>, key: &NodeKey)
                     tr { td { a href=(link(&summary.node)) { (name(&summary.node)) } } td.number { (summary.attempts) } td.number { (summary.failures) } }
                 }
             }
-            (pages(Address::of_step(scope, key), address.page, has_more, ["Previous steps", "More steps"]))
+            (pages(Address::of_step(scope, key), page, has_more, ["Previous steps", "More steps"]))
         }
     }))
 }
 
 /// The first page has the latest.
 async fn attempts(visit: &Visit<'_>, key: &NodeKey) -> Result<Option<Markup>, Problem> {
-    let Visit { service, scope, address, grant, .. } = visit;
+    let Visit { service, scope, address, .. } = visit;
     let total = service.count_attempts(key).await?;
-    let end = total.saturating_sub(address.page.saturating_mul(ATTEMPTS_PER_PAGE));
+    let page = address.page_number()?;
+    let end = total.saturating_sub(page.saturating_mul(ATTEMPTS_PER_PAGE));
     let skipped = end.saturating_sub(ATTEMPTS_PER_PAGE);
     let shown = service.attempts(key, skipped, (end - skipped) as usize).await?;
     let starts = shown.iter().map(attempt::start_of);
     let finishes = shown.iter().map(|attempt| attempt.observation.finish_time);
     let Some((start, finish)) = starts.min().zip(finishes.max()) else { return Ok(None) };
     // What else failed on a host is asked of all namespaces, in a window that holds these attempts.
-    let sees_all = grant.check(&scope.cluster, Reach::All).is_ok();
     let around = Scope {
-        namespace: if sees_all { String::new() } else { scope.namespace.clone() },
+        namespace: if visit.sees_all_namespaces() { String::new() } else { scope.namespace.clone() },
         start: scope.start.min(start),
         end: scope.end.max(after(finish, minutes(1))),
         ..scope.clone()
@@ -86,13 +90,13 @@ async fn attempts(visit: &Visit<'_>, key: &NodeKey) -> Result<Option<Markup>, Pr
                 "The bars span from " (time(start)) " to " (time(finish)) "."
             }
             ol.attempts { @for attempt in &shown { (attempt::under_its_step(&around, attempt, &(start..finish))) } }
-            (pages(Address::of_step(scope, key), address.page, skipped > 0, ["Later attempts", "Earlier attempts"]))
+            (pages(Address::of_step(scope, key), page, skipped > 0, ["Later attempts", "Earlier attempts"]))
         }
     }))
 }
 
 fn pages(first: Address, page: u32, has_more: bool, [back, on]: [&str; 2]) -> Markup {
-    let link = |page| Address { page, ..first.clone() }.link();
+    let link = |page: u32| Address { page: page.to_string(), ..first.clone() }.link();
     html! {
         nav {
             @if page > 0 { a href=(link(page - 1)) { (back) } }

@@ -97,14 +97,24 @@ pub(super) fn tls(what: &'static str, files: &[&Option<PathBuf>], metrics: &Metr
     (!paths.is_empty()).then(|| Live::follow(what, paths, metrics, parse)).transpose()
 }
 
+/// For clients that take the process's own.
+pub(super) fn choose_the_crypto_provider() {
+    // It fails only if one has been chosen.
+    _ = crypto_provider().install_default();
+}
+
+/// ring has no post-quantum key exchange, but is what the other crates use, and builds with a C compiler alone.
+#[allow(deprecated)]
+fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 fn server_config(contents: &[Vec<u8>]) -> anyhow::Result<ServerConfig> {
     let [chain, key, client_ca @ ..] = contents else { anyhow::bail!("give both a certificate and a key") };
     // The parser's own message can quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(text_of(key)?.as_bytes())
         .map_err(|_| anyhow!("the key file holds no unencrypted PEM private key"))?;
-    // ring has no post-quantum key exchange, but is what the other crates use, and builds with a C compiler alone.
-    #[allow(deprecated)]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(crypto_provider());
     let builder = ServerConfig::builder_with_provider(Arc::clone(&provider)).with_safe_default_protocol_versions()?;
     let builder = match client_ca.first() {
         None => builder.with_no_client_auth(),

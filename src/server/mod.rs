@@ -21,6 +21,7 @@ use crate::config::{Config, DatabaseConfig};
 use crate::domain::stamping::Stamping;
 use crate::files::{read_policies, read_settings};
 use crate::grpc::{self, Handler, Health};
+use crate::notifier;
 use crate::page::Site;
 use crate::reload::Live;
 use crate::service::{Policies, Service};
@@ -50,6 +51,7 @@ impl Server {
     /// `notice` is shown on every page.
     pub async fn start(config: Config, notice: Option<&'static str>) -> anyhow::Result<Self> {
         config.check_exposure()?;
+        listen::choose_the_crypto_provider();
         crate::domain::key::check_name("--cluster", &config.cluster)?;
         let metrics = Arc::new(Metrics::default());
         let policies =
@@ -67,6 +69,7 @@ impl Server {
         let service = Arc::new(Service::new(store, Arc::new(SystemClock), policies, metrics, config.settings()));
         let in_cluster = cluster::Settings {
             cluster: config.cluster.clone(),
+            namespace_selector: config.namespace_selector.clone(),
             webhook_mode: config.default_webhook_mode(),
             deletes_stranded_pods: config.delete_stranded_pods,
             ends_hung_pods: config.end_hung_pods,
@@ -119,6 +122,8 @@ impl Server {
         background.spawn(async move { expirer.expire().await }.map(|()| "retention"));
         let indexer = Arc::clone(&service);
         background.spawn(async move { indexer.keep_the_index().await }.map(|()| "indexer"));
+        let teller = Arc::clone(&service);
+        background.spawn(async move { notifier::run(&teller).await }.map(|()| "notifier"));
         Ok(Self {
             service,
             grpc_address,

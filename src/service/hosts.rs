@@ -40,8 +40,9 @@ impl Service {
         let cluster = self.clusters.get(cluster).await?;
         let inventory = cluster.known_inventory();
         let (ledger, policies) = (self.tidied(&cluster), self.policies.get());
-        let alarm =
-            |host: &Host| policies.host_signals().alarms(host).next().map(|alarm| (excerpt(alarm.summary), alarm.sign));
+        let alarm = |host: &Host| {
+            policies.catalog().host_signals.alarms(host).next().map(|alarm| (excerpt(alarm.summary), alarm.sign))
+        };
         let known = inventory.into_iter().flat_map(|inventory| &inventory.contents().hosts);
         let listed = known.filter(|host| !marked_only || alarm(host).is_some());
         let mut all: BTreeMap<&str, Option<&Mark>> = listed.map(|host| (host.name(), None)).collect();

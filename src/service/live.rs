@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::Service;
+use super::policies::{ClusterPolicies, Teams};
 use crate::domain::kube::Limit;
 use crate::domain::place::Occupancy;
 use crate::sync::lock;
@@ -11,6 +12,7 @@ use crate::sync::lock;
 #[derive(Default)]
 pub struct LiveCluster {
     pub occupancy: Mutex<Occupancy>,
+    pub teams: Mutex<Arc<Teams>>,
     /// By namespace.
     limits: Mutex<HashMap<String, Vec<Arc<Limit>>>>,
 }
@@ -33,6 +35,11 @@ impl Service {
     /// For the watcher and the webhook, whose cluster a flag names. No caller's text may make an entry.
     pub fn live(&self, cluster: &str) -> Arc<LiveCluster> {
         Arc::clone(lock(&self.live).entry(cluster.into()).or_default())
+    }
+
+    pub fn policies_in(&self, cluster: &str) -> ClusterPolicies {
+        let teams = lock(&self.live).get(cluster).map(|live| Arc::clone(&lock(&live.teams)));
+        ClusterPolicies { file: self.policies.get(), teams }
     }
 
     pub(super) fn live_if_any(&self, cluster: &str) -> Arc<LiveCluster> {

@@ -1,12 +1,15 @@
 //! The use cases, shared by gRPC, the webhook, the watcher and the status page. This layer owns the clock.
 
 mod admitting;
+mod breakdown;
 mod clusters;
 mod documents;
+mod endings;
 mod hangs;
 mod histories;
 mod hosts;
 mod live;
+mod notifying;
 mod outages;
 mod placing;
 mod policies;
@@ -26,10 +29,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use admitting::{Admitted, ArrivingPod, EarlierPods};
+pub use breakdown::Breakdown;
 pub use hosts::HostStatus;
 pub use live::LiveCluster;
+pub use notifying::Notification;
 pub use placing::NextPod;
-pub use policies::Policies;
+pub use policies::{ClusterPolicies, Policies, Teams};
 pub use recording::Recorded;
 pub use replaying::ReplayPage;
 pub use reporting::Summary;

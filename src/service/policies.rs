@@ -9,9 +9,9 @@ use super::block_in_place;
 use crate::domain::Invalid;
 use crate::domain::key::{Id, digest};
 use crate::domain::kube::Meta;
-use crate::domain::policy::{Catalog, Policy};
+use crate::domain::policy::{Catalog, Policy, TeamPolicies};
 use crate::domain::settings::Field;
-use crate::domain::signatures::{HostSignals, Signatures};
+use crate::domain::signatures::Signatures;
 use crate::sync::lock;
 
 const MAX_CACHED_BYTES: usize = 24 << 20;
@@ -40,14 +40,54 @@ impl Policies {
         Self { catalog, ..Self::default() }
     }
 
-    pub fn host_signals(&self) -> &HostSignals {
-        &self.catalog.host_signals
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
     }
 
+    fn compile(
+        &self,
+        base: &Policy,
+        namespace: &str,
+        own: &TeamPolicies,
+        encoded: &[u8],
+        read: impl FnOnce() -> Result<Value, Invalid>,
+    ) -> Result<Arc<Policy>, Invalid> {
+        let warning = base.warnings.last().map_or("", |warning| &warning.problem);
+        let revisions: String = own.revisions().collect();
+        let id =
+            digest(&[base.name.as_bytes(), warning.as_bytes(), namespace.as_bytes(), revisions.as_bytes(), encoded]);
+        let cached = || lock(&self.cache).policies.get(&id).cloned();
+        let compile = || {
+            let _turn = lock(&self.compiling);
+            if let Some(policy) = cached() {
+                return Ok(policy);
+            }
+            let policy =
+                self.catalog.resolve(base, namespace, &Field { value: &read()?, path: "policy".into() }, own)?;
+            let bytes = POLICY_BYTES + BYTES_PER_ENCODED_BYTE * encoded.len() + policy.pattern_bytes();
+            lock(&self.cache).add(id, Arc::clone(&policy), bytes);
+            Ok(policy)
+        };
+        cached().map_or_else(|| block_in_place(compile), Ok)
+    }
+}
+
+/// By namespace.
+pub type Teams = HashMap<String, Arc<TeamPolicies>>;
+
+/// All that hold in one cluster at one moment: the file's and, if this replica watches it, its RetryPolicies.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterPolicies {
+    pub file: Arc<Policies>,
+    pub teams: Option<Arc<Teams>>,
+}
+
+impl ClusterPolicies {
     /// For a call that carries no policy.
     pub fn for_pod(&self, namespace: &str, pod: &Meta) -> Arc<Policy> {
         let namespace = namespace_of(namespace, pod);
-        self.catalog.tailor(self.catalog.base_for(namespace, pod), namespace, pod)
+        let catalog = &self.file.catalog;
+        catalog.tailor(catalog.base_for(namespace, pod, self.of(namespace)), namespace, pod)
     }
 
     /// A request's policy on top of the pod's. `encoded` identifies it, and `read` is called only if it is new.
@@ -59,31 +99,14 @@ impl Policies {
         read: impl FnOnce() -> Result<Value, Invalid>,
     ) -> Result<Arc<Policy>, Invalid> {
         let namespace = namespace_of(namespace, pod);
-        let policy = self.compile(&self.catalog.base_for(namespace, pod), namespace, encoded, read)?;
-        Ok(self.catalog.tailor(policy, namespace, pod))
+        let (catalog, own) = (&self.file.catalog, self.of(namespace));
+        let policy = self.file.compile(&catalog.base_for(namespace, pod, own), namespace, own, encoded, read)?;
+        Ok(catalog.tailor(policy, namespace, pod))
     }
 
-    fn compile(
-        &self,
-        base: &Policy,
-        namespace: &str,
-        encoded: &[u8],
-        read: impl FnOnce() -> Result<Value, Invalid>,
-    ) -> Result<Arc<Policy>, Invalid> {
-        let warning = base.warnings.last().map_or("", |warning| &warning.problem);
-        let id = digest(&[base.name.as_bytes(), warning.as_bytes(), namespace.as_bytes(), encoded]);
-        let cached = || lock(&self.cache).policies.get(&id).cloned();
-        let compile = || {
-            let _turn = lock(&self.compiling);
-            if let Some(policy) = cached() {
-                return Ok(policy);
-            }
-            let policy = self.catalog.resolve(base, namespace, &Field { value: &read()?, path: "policy".into() })?;
-            let bytes = POLICY_BYTES + BYTES_PER_ENCODED_BYTE * encoded.len() + policy.pattern_bytes();
-            lock(&self.cache).add(id, Arc::clone(&policy), bytes);
-            Ok(policy)
-        };
-        cached().map_or_else(|| block_in_place(compile), Ok)
+    fn of(&self, namespace: &str) -> &TeamPolicies {
+        static NONE: TeamPolicies = TeamPolicies::NONE;
+        self.teams.as_ref().and_then(|teams| teams.get(namespace)).map_or(&NONE, Arc::as_ref)
     }
 }
 

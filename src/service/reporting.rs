@@ -1,11 +1,12 @@
 //! Reports, and the lists of stored attempts, workflows and nodes. Each sees all that was stored before it was asked for.
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use super::{Error, Service};
 use crate::domain::fleet::{
-    Churn, MemoryAdvice, MessageGroup, Offender, Search, Totals, advise_on_memory, costliest, group_messages,
-    most_failing, sum_by_namespace,
+    Churn, MemoryAdvice, MessageGroup, Offender, Preview, Ranking, Search, Totals, advise_on_memory, costliest,
+    group_messages, most_failing, sum_by_namespace,
 };
 use crate::domain::hang::Hang;
 use crate::domain::key::{check_name, check_search};
@@ -13,6 +14,8 @@ use crate::domain::{Invalid, NodeKey};
 use crate::store::{AttemptFilter, AttemptPage, ListedAttempt, NodeSummary, Position, Scope, Trend, WorkflowSummary};
 
 const MAX_ATTEMPTS_GROUPED: usize = 2000;
+/// For each effect.
+const MAX_PREVIEWS: usize = 50;
 const INDEX_PERIOD: Duration = Duration::from_secs(1);
 /// With a backlog, the indexer rests this many times as long as it works, which leaves the database to the verdicts.
 const INDEX_REST: u32 = 4;
@@ -22,9 +25,12 @@ pub struct Summary {
     pub scope: Scope,
     pub totals: Totals,
     pub worst_hosts: Vec<Offender>,
-    pub worst_workloads: Vec<Offender>,
-    pub costliest_workloads: Vec<Offender>,
-    pub costliest_namespaces: Vec<Offender>,
+    pub worst_workloads: Ranking,
+    pub costliest_workloads: Ranking,
+    pub costliest_namespaces: Ranking,
+    pub previews: Vec<Preview>,
+    /// Nothing at all is known of it, at any time.
+    pub is_of_an_unknown_cluster: bool,
     pub memory_advice: Vec<MemoryAdvice>,
     pub churn: Churn,
     /// As of now, whatever the window.
@@ -65,15 +71,43 @@ impl Service {
         let outgrown = self.latest_of(&outgrown, totals.outgrew_their_memory).await?;
         Ok(Summary {
             hangs: self.hangs(&scope).await?,
+            previews: self.previews(&scope, &totals).await?,
+            is_of_an_unknown_cluster: totals.attempts == 0 && !self.cluster_names().await?.contains(&scope.cluster),
             scope,
             totals,
-            worst_hosts,
+            worst_hosts: most_failing(&worst_hosts).top,
             worst_workloads: most_failing(&workloads),
             costliest_workloads: costliest(&workloads),
             costliest_namespaces: costliest(&sum_by_namespace(&workloads)),
             memory_advice: advise_on_memory(outgrown.iter().map(|listed| (&listed.key, &listed.attempt))),
             churn,
         })
+    }
+
+    async fn previews(&self, scope: &Scope, totals: &Totals) -> Result<Vec<Preview>, Error> {
+        if Preview::EFFECTS.iter().all(|effect| totals.would_have(*effect) == 0) {
+            return Ok(Vec::new());
+        }
+        let mut all = self.store.previews(scope).await?;
+        all.sort_by_key(|preview| Reverse(preview.failures));
+        let with = |effect| all.iter().filter(move |preview| preview.effect == effect).take(MAX_PREVIEWS).cloned();
+        let mut previews: Vec<_> = Preview::EFFECTS.into_iter().flat_map(with).collect();
+        for preview in &mut previews {
+            let filter = AttemptFilter {
+                scope: Scope {
+                    namespace: preview.namespace.clone(),
+                    workload: preview.workload.clone(),
+                    ..scope.clone()
+                },
+                without_a_namespace: preview.namespace.is_empty(),
+                predicted_effect: Some(preview.effect),
+                ..AttemptFilter::default()
+            };
+            if let Some(latest) = self.store.list_attempts(&filter, None, 1).await?.attempts.first() {
+                preview.explain(&latest.attempt);
+            }
+        }
+        Ok(previews)
     }
 
     pub async fn unrecognised_messages(&self, summary: &Summary) -> Result<Vec<MessageGroup>, Error> {

@@ -9,7 +9,7 @@ use super::histories::Turn;
 use super::{Error, Service, block_in_place};
 use crate::domain::NodeKey;
 use crate::domain::decide::{Decision, decide, needs_the_bucket};
-use crate::domain::history::{Attempt, History};
+use crate::domain::history::{Attempt, History, ResetRefusal};
 use crate::domain::observe::Reading;
 use crate::domain::report::{AttemptReport, ObservedReport};
 use crate::domain::throttle::Bucket;
@@ -97,20 +97,32 @@ impl Service {
 
     /// Returns the node's last attempt, with the reset.
     pub async fn reset_budgets(&self, key: &NodeKey, actor: &str, reason: &str) -> Result<Attempt, Error> {
+        let reset =
+            self.correct(key, |history| Ok(Some(history.with_fresh_budgets(actor, reason, self.now())?))).await?;
+        Ok(reset.ok_or(ResetRefusal::NoAttempt)?)
+    }
+
+    /// Returns the record that `change` makes of the history, once it is stored. One in an earlier slot already is.
+    pub(super) async fn correct(
+        &self,
+        key: &NodeKey,
+        change: impl Fn(&History) -> Result<Option<Attempt>, Error>,
+    ) -> Result<Option<Attempt>, Error> {
         key.validate()?;
-        let reset = async {
+        let correct = async {
             let mut turn = self.histories.turn(key).await;
             loop {
                 turn.catch_up(&self.store).await?;
-                let now = self.now();
-                let last = turn.history().with_fresh_budgets(actor, reason, now)?;
-                let is_a_repeat = last.seq < turn.history().next_seq();
-                if is_a_repeat || self.store.append(key, &[last.clone().into()], turn.last_stored_at(), now).await? {
-                    return Ok(last);
+                let Some(record) = change(turn.history())? else { return Ok(None) };
+                let is_stored = record.seq < turn.history().next_seq();
+                if is_stored
+                    || self.store.append(key, &[record.clone().into()], turn.last_stored_at(), self.now()).await?
+                {
+                    return Ok(Some(record));
                 }
             }
         };
-        timeout(DEADLINE, reset).await.map_err(StoreError::from)?
+        timeout(DEADLINE, correct).await.map_err(StoreError::from)?
     }
 
     async fn decide_and_commit(&self, observed: &Arc<ObservedReport>) -> Result<Decision, StoreError> {

@@ -3,10 +3,11 @@
 //! The bits are a storage format, and statements and partial indexes test some of them by number.
 
 use crate::domain::fleet::Category;
+use crate::domain::history::{Effect, Rescue};
 use crate::domain::{Cause, Fault, Word};
 
 pub(super) const CAUSE: i32 = 31;
-const SYSTEM: i32 = 1 << 5;
+pub(super) const SYSTEM: i32 = 1 << 5;
 const MAY_BE_THE_HOSTS: i32 = 1 << 6;
 pub(super) const GAVE_UP: i32 = 1 << 7;
 const SAVED_A_USER_RETRY: i32 = 1 << 8;
@@ -29,6 +30,13 @@ const WOULD_SAVE_A_USER_RETRY: i32 = 1 << 23;
 const WOULD_SPARE_RETRIES: i32 = 1 << 24;
 const SECOND_OPINION_FAILED: i32 = 1 << 25;
 const SECOND_OPINION_PASSED: i32 = 1 << 26;
+/// Two bits, which hold one of the three values below or none.
+const RESCUE: i32 = 3 << 27;
+const RESCUED: i32 = 1 << 27;
+const WOULD_BE_RESCUED: i32 = 2 << 27;
+const FAILED_AFTER_RESCUE: i32 = 3 << 27;
+const ENDS_EARLY: i32 = 1 << 29;
+const LEFT_ALONE: i32 = 1 << 30;
 
 /// Conditions on `kind` in SQL, spelt as the partial indexes spell them.
 macro_rules! kind_is {
@@ -49,6 +57,24 @@ macro_rules! kind_is {
     };
 }
 pub(super) use kind_is;
+
+/// The condition in SQL under which `Category::effects` has this one.
+pub(super) fn has_effect(effect: Effect, is_predicted: bool) -> String {
+    let (mask, value) = match (effect, is_predicted) {
+        (Effect::Rescued, false) => (RESCUE, RESCUED),
+        (Effect::Rescued, true) => (RESCUE, WOULD_BE_RESCUED),
+        (Effect::FailedAfterRescue, false) => (RESCUE, FAILED_AFTER_RESCUE),
+        (Effect::Saved, false) => (SAVED_A_USER_RETRY, SAVED_A_USER_RETRY),
+        (Effect::Saved, true) => (WOULD_SAVE_A_USER_RETRY, WOULD_SAVE_A_USER_RETRY),
+        (Effect::Spared, false) => (SPARED_RETRIES, SPARED_RETRIES),
+        (Effect::Spared, true) => (WOULD_SPARE_RETRIES, WOULD_SPARE_RETRIES),
+        (Effect::EndedEarly, false) => (ENDS_EARLY | ADVICE, ENDS_EARLY),
+        (Effect::EndedEarly, true) => (ENDS_EARLY | ADVICE, ENDS_EARLY | ADVICE),
+        (Effect::LeftAlone, true) => (LEFT_ALONE, LEFT_ALONE),
+        (Effect::FailedAfterRescue, true) | (Effect::LeftAlone, false) => return "FALSE".into(),
+    };
+    format!("(kind & {mask}) = {value}")
+}
 
 pub(super) fn pack(category: Category) -> i32 {
     let flags = [
@@ -74,6 +100,11 @@ pub(super) fn pack(category: Category) -> i32 {
         (WOULD_SPARE_RETRIES, category.would_spare_retries),
         (SECOND_OPINION_FAILED, category.second_opinion_passed == Some(false)),
         (SECOND_OPINION_PASSED, category.second_opinion_passed == Some(true)),
+        (RESCUED, category.rescue == Some(Rescue::Made)),
+        (WOULD_BE_RESCUED, category.rescue == Some(Rescue::Advised)),
+        (FAILED_AFTER_RESCUE, category.failed_after_rescue),
+        (ENDS_EARLY, category.ends_early),
+        (LEFT_ALONE, category.left_alone),
     ];
     let cause = category.failure.map_or(0, |(cause, _)| cause.number());
     flags.into_iter().filter(|(_, is_set)| *is_set).fold(cause, |bits, (bit, _)| bits | bit)
@@ -91,6 +122,14 @@ pub(super) fn unpack(bits: i32) -> Category {
         moved: has(STAYED | MOVED).then(|| has(MOVED)),
         protected: has(UNPROTECTED | PROTECTED).then(|| has(PROTECTED)),
         is_advice: has(ADVICE),
+        rescue: match bits & RESCUE {
+            RESCUED => Some(Rescue::Made),
+            WOULD_BE_RESCUED => Some(Rescue::Advised),
+            _ => None,
+        },
+        failed_after_rescue: bits & RESCUE == FAILED_AFTER_RESCUE,
+        ends_early: has(ENDS_EARLY),
+        left_alone: has(LEFT_ALONE),
         spared_retries: has(SPARED_RETRIES),
         unrecognised: has(UNRECOGNISED),
         is_of_hardware: has(OF_HARDWARE),

@@ -21,6 +21,7 @@ pub(super) enum Connection {
 pub(super) enum Lock {
     Schema,
     Index,
+    Notices,
 }
 
 /// Whether a statement's plan is worth keeping, where a session lasts.
@@ -41,6 +42,10 @@ impl Lock {
             Self::Index => {
                 "SET LOCAL idle_in_transaction_session_timeout = '10s'; \
                  SELECT pg_advisory_xact_lock(hashtext('retryd index'))"
+            }
+            Self::Notices => {
+                "SET LOCAL idle_in_transaction_session_timeout = '10s'; \
+                 SELECT pg_advisory_xact_lock(hashtext('retryd notices'))"
             }
         }
     }

@@ -232,6 +232,9 @@ fn split(facts: OldFacts, old: OldAnswer) -> (Observation, Answer) {
         second_opinion: None,
         is_unheeded: false,
         refunded: Vec::new(),
+        bearing: Default::default(),
+        ending: None,
+        notify: Vec::new(),
         recheck_after: None,
     };
     (observation, answer)

@@ -3,36 +3,17 @@
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
-use super::index::hash_of;
-use super::row::RecordRow;
-use super::statement::Parameter::{Bytes, Integer, Text};
-use super::statement::Parameters;
-use super::statement::time_of;
-use super::{Scope, Store, StoreError, category};
-use crate::domain::fleet::Search;
+use super::names::Names;
+use super::row::{RecordRow, record_columns};
+use super::statement::Parameter::{Bytes, Integer};
+use super::statement::{Parameters, Row, time_of};
+use super::{AttemptFilter, Store, StoreError};
+use crate::domain::NodeKey;
 use crate::domain::history::Attempt;
 use crate::domain::key::Id;
-use crate::domain::{Cause, NodeKey, Word};
 
-/// Few workflows share an id, since that takes one for each namespace.
-const MAX_NAMESAKES: i64 = 100;
 /// A part of a name is looked for in about this many attempts for each page, which then may be short or empty.
 const SEARCHED_PER_PAGE: usize = 250_000;
-
-/// An attempt must meet all that is set.
-#[derive(Clone, Debug, Default)]
-pub struct AttemptFilter {
-    pub scope: Scope,
-    pub host: String,
-    /// Any of these.
-    pub causes: Vec<Cause>,
-    pub failures_only: bool,
-    pub gave_up_only: bool,
-    pub unrecognised_only: bool,
-    /// Successes with more memory than an attempt before them was killed at.
-    pub outgrown_only: bool,
-    pub search: Search,
-}
 
 #[derive(Clone, Debug)]
 pub struct ListedAttempt {
@@ -67,13 +48,28 @@ struct ListedRow {
     record: RecordRow,
 }
 
-/// What a search's text was found to be. A whole name has an index, and a part of one has none.
-enum Match {
-    Anything,
-    Pod,
-    Host,
-    Workflows(Vec<(Vec<u8>,)>),
-    Part(String),
+/// Whose an attempt was, and where it ran.
+#[derive(Debug, sqlx::FromRow)]
+pub struct Origin {
+    pub namespace: String,
+    pub workflow: String,
+    host: String,
+    gang_hosts: String,
+}
+
+/// One query for the latest attempts that meet a filter.
+struct Listing<'a> {
+    filter: &'a AttemptFilter,
+    names: Names,
+    after: Option<Position>,
+    /// The end time back to which a part of a name is looked for; `None` for all that is left.
+    reach: Option<i64>,
+}
+
+impl Origin {
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.host.as_str()).chain(self.gang_hosts.split(' ')).filter(|host| !host.is_empty())
+    }
 }
 
 impl Position {
@@ -104,54 +100,38 @@ impl Position {
     }
 }
 
-/// The pattern for `names LIKE … ESCAPE '!'`.
-pub(super) fn containing(search: &Search) -> String {
-    format!("%{}%", search.text().replace('!', "!!").replace('%', "!%").replace('_', "!_"))
-}
-
-impl AttemptFilter {
-    fn conditions<'a>(
-        &'a self,
-        found: &'a Match,
-        after: Option<&'a Position>,
-        parameters: &mut Parameters<'a>,
-    ) -> Vec<String> {
-        let mut conditions = vec![
-            self.scope.conditions("workload", parameters),
-            format!("ended_at >= {}", parameters.bind(self.scope.start)),
-            format!("ended_at < {}", parameters.bind(self.scope.end)),
-        ];
-        if !self.host.is_empty() {
-            conditions.push(format!("host = {}", parameters.bind(Text(&self.host))));
-        }
-        let flags = [
-            (self.failures_only || !self.causes.is_empty(), category::CAUSE),
-            (self.gave_up_only, category::GAVE_UP),
-            (self.unrecognised_only, category::UNRECOGNISED),
-            (self.outgrown_only, category::OUTGREW_ITS_MEMORY),
-        ];
-        conditions.extend(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, bits)| format!("(kind & {bits}) <> 0")));
-        if !self.causes.is_empty() {
-            let numbers: Vec<_> = self.causes.iter().map(|cause| cause.number().to_string()).collect();
-            conditions.push(format!("(kind & {}) IN ({})", category::CAUSE, numbers.join(", ")));
-        }
-        conditions.extend(match found {
-            Match::Anything => None,
-            Match::Pod => Some(format!("pod_hash = {}", parameters.bind(Integer(hash_of(self.search.text()))))),
-            Match::Host => Some(format!("host = {}", parameters.bind(Text(self.search.text())))),
-            Match::Workflows(ids) => {
-                let ids: Vec<_> = ids.iter().map(|(id,)| parameters.bind(Bytes(id))).collect();
-                Some(format!("workflow_id IN ({})", ids.join(", ")))
-            }
-            Match::Part(pattern) => Some(format!("names LIKE {} ESCAPE '!'", parameters.bind(Text(pattern)))),
-        });
-        if let Some(Position { ended_at, stored_at, node_id, seq }) = after {
+impl Listing<'_> {
+    /// All but those on names.
+    fn conditions<'a>(&'a self, parameters: &mut Parameters<'a>) -> String {
+        let mut conditions = vec![self.filter.conditions(parameters)];
+        if let Some(Position { ended_at, stored_at, node_id, seq }) = &self.after {
             let place = [Integer(*ended_at), Integer(*stored_at), Bytes(node_id), Integer((*seq).into())];
             let place = place.map(|part| parameters.bind(part));
             conditions.push(format!("ended_at <= {}", place[0]));
             conditions.push(format!("(ended_at, stored_at, node_id, seq) < ({})", place.join(", ")));
         }
-        conditions
+        conditions.extend(self.reach.map(|time| format!("ended_at >= {}", parameters.bind(Integer(time)))));
+        conditions.join(" AND ")
+    }
+
+    /// One part for each way to match, so that each can use its own index. `limit` is for each part.
+    fn rows<'a>(&'a self, columns: &str, limit: Option<usize>, parameters: &mut Parameters<'a>) -> String {
+        let conditions = self.conditions(parameters);
+        let mut parts = Vec::new();
+        for (host, search) in
+            self.names.host.iter().flat_map(|host| self.names.search.iter().map(move |search| (host, search)))
+        {
+            let time = search.time_column();
+            let latest = limit
+                .map(|limit| format!("ORDER BY {time} DESC, stored_at DESC, node_id DESC, seq DESC LIMIT {limit}"));
+            parts.push(format!(
+                "SELECT * FROM (SELECT workflow_id, node_id, seq{columns} FROM attempt_index WHERE {conditions} AND {} AND {} {}) AS part",
+                host.condition(parameters),
+                search.condition(parameters),
+                latest.unwrap_or_default()
+            ));
+        }
+        parts.join(" UNION ")
     }
 }
 
@@ -163,69 +143,75 @@ impl Store {
         after: Option<Position>,
         size: usize,
     ) -> Result<AttemptPage, StoreError> {
-        let found = self.resolve(filter).await?;
-        let is_a_part = matches!(found, Match::Part(_));
-        let reach = if is_a_part { self.reach_of_a_search(filter, after).await? } else { None };
+        let listing = self.listing(filter, after).await?;
         let mut parameters = Parameters::default();
-        let mut conditions = filter.conditions(&found, after.as_ref(), &mut parameters);
-        conditions.extend(reach.map(|time| format!("ended_at >= {}", parameters.bind(Integer(time)))));
-        // For a pod or a workflow, the `+ 0` keeps the planner from looking for so few rows in the order of time.
-        let order = if matches!(found, Match::Pod | Match::Workflows(_)) { "ended_at + 0" } else { "ended_at" };
+        let limit = size + 1;
         let sql = format!(
-            "SELECT namespace, workflow, node, node_id, listed_at, {} FROM (\
-             SELECT workflow_id, node_id, seq, ended_at AS listed_at FROM attempt_index WHERE {} \
-             ORDER BY {order} DESC, stored_at DESC, node_id DESC, seq DESC LIMIT {}\
-             ) AS page JOIN attempts USING (workflow_id, node_id, seq) \
-             ORDER BY listed_at DESC, stored_at DESC, node_id DESC, seq DESC",
-            super::row::record_columns!(),
-            conditions.join(" AND "),
-            size + 1
+            "SELECT namespace, workflow, node, node_id, listed_at, {} FROM ({}) AS page \
+             JOIN attempts USING (workflow_id, node_id, seq) \
+             ORDER BY listed_at DESC, stored_at DESC, node_id DESC, seq DESC LIMIT {limit}",
+            record_columns!(),
+            listing.rows(", ended_at AS listed_at", Some(limit), &mut parameters)
         );
-        let sql = AssertSqlSafe(sql);
-        let mut rows: Vec<ListedRow> =
-            if is_a_part { self.search(sql, &parameters.0).await? } else { self.scan(sql, &parameters.0).await? };
+        let mut rows: Vec<ListedRow> = self.read(&listing, sql, &parameters).await?;
         let has_more = rows.len() > size;
         rows.truncate(size);
-        let next = rows.last().filter(|_| has_more).map(ListedRow::position).or(reach.map(Position::past));
+        let next = rows.last().filter(|_| has_more).map(ListedRow::position).or(listing.reach.map(Position::past));
         Ok(AttemptPage { attempts: rows.into_iter().filter_map(|row| row.read(&filter.scope.cluster)).collect(), next })
     }
 
-    /// The end time back to which one page's search goes; `None` if it can read all that is left.
-    async fn reach_of_a_search(
-        &self,
-        filter: &AttemptFilter,
-        after: Option<Position>,
-    ) -> Result<Option<i64>, StoreError> {
+    /// Of the latest `limit` in that list.
+    pub async fn origins(&self, filter: &AttemptFilter, limit: usize) -> Result<Vec<Origin>, StoreError> {
+        let listing = self.listing(filter, None).await?;
         let mut parameters = Parameters::default();
-        let conditions = filter.conditions(&Match::Anything, after.as_ref(), &mut parameters).join(" AND ");
         let sql = format!(
-            "SELECT ended_at FROM attempt_index WHERE {conditions} ORDER BY ended_at DESC LIMIT 1 OFFSET {SEARCHED_PER_PAGE}"
+            "SELECT namespace, workflow, host, gang_hosts FROM ({}) AS page JOIN workflows USING (workflow_id) \
+             ORDER BY ended_at DESC LIMIT {limit}",
+            listing.rows(", ended_at, host, gang_hosts", Some(limit), &mut parameters)
         );
-        Ok(self.search::<(i64,)>(AssertSqlSafe(sql), &parameters.0).await?.pop().map(|(ended_at,)| ended_at))
+        self.read(&listing, sql, &parameters).await
     }
 
-    /// Within the filter's cluster and namespace, so that it tells nothing of other tenants.
-    async fn resolve(&self, filter: &AttemptFilter) -> Result<Match, StoreError> {
-        let text = filter.search.text();
-        if text.is_empty() {
-            return Ok(Match::Anything);
+    /// The length of that list; `None` if a part of a name would have to be looked for in too many attempts.
+    pub async fn count_listed(&self, filter: &AttemptFilter) -> Result<Option<u64>, StoreError> {
+        if filter.host.is_empty() && filter.search.text().is_empty() && !filter.without_a_namespace {
+            return self.count_by_kinds(filter).await.map(Some);
         }
-        let Scope { cluster, namespace, .. } = &filter.scope;
-        let by_hash = [Text(cluster), Text(namespace), Integer(hash_of(text)), Integer(MAX_NAMESAKES)];
-        let sql = "SELECT 1 FROM (SELECT cluster, namespace FROM attempt_index WHERE pod_hash = $3 LIMIT $4) AS namesakes \
-            WHERE cluster = $1 AND ($2 = '' OR namespace = $2)";
-        if !self.scan::<()>(sql, &by_hash).await?.is_empty() {
-            return Ok(Match::Pod);
+        let listing = self.listing(filter, None).await?;
+        if listing.reach.is_some() {
+            return Ok(None);
         }
-        let sql = "SELECT workflow_id FROM workflows WHERE name_hash = $3 AND cluster = $1 AND ($2 = '' OR namespace = $2) LIMIT $4";
-        let ids = self.scan(sql, &by_hash).await?;
-        if !ids.is_empty() {
-            return Ok(Match::Workflows(ids));
+        let mut parameters = Parameters::default();
+        let sql = format!("SELECT count(*) FROM ({}) AS listed", listing.rows("", None, &mut parameters));
+        Ok(self.read::<(i64,)>(&listing, sql, &parameters).await?.pop().map(|(count,)| count.unsigned_abs()))
+    }
+
+    async fn listing<'a>(&self, filter: &'a AttemptFilter, after: Option<Position>) -> Result<Listing<'a>, StoreError> {
+        let listing = Listing { filter, names: self.names_in(filter).await?, after, reach: None };
+        if !listing.names.is_a_part() {
+            return Ok(listing);
         }
-        let sql = "SELECT 1 FROM attempt_index WHERE cluster = $1 AND ($2 = '' OR namespace = $2) AND host = $3 \
-            ORDER BY ended_at DESC LIMIT 1";
-        let is_a_host = !self.scan::<()>(sql, &[Text(cluster), Text(namespace), Text(text)]).await?.is_empty();
-        Ok(if is_a_host { Match::Host } else { Match::Part(containing(&filter.search)) })
+        let mut parameters = Parameters::default();
+        let sql = format!(
+            "SELECT ended_at FROM attempt_index WHERE {} ORDER BY ended_at DESC LIMIT 1 OFFSET {SEARCHED_PER_PAGE}",
+            listing.conditions(&mut parameters)
+        );
+        let reach = self.read::<(i64,)>(&listing, sql, &parameters).await?.pop().map(|(ended_at,)| ended_at);
+        Ok(Listing { reach, ..listing })
+    }
+
+    async fn read<T: Row + 'static>(
+        &self,
+        listing: &Listing<'_>,
+        sql: String,
+        parameters: &Parameters<'_>,
+    ) -> Result<Vec<T>, StoreError> {
+        let sql = AssertSqlSafe(sql);
+        if listing.names.is_a_part() {
+            self.search(sql, &parameters.0).await
+        } else {
+            self.scan(sql, &parameters.0).await
+        }
     }
 }
 

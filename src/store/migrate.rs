@@ -40,6 +40,11 @@ const VERSIONS: &[Version] = &[
         postgres: include_str!("../../migrations/postgres/0005_fingerprints.sql"),
         sqlite: include_str!("../../migrations/sqlite/0005_fingerprints.sql"),
     },
+    Version {
+        name: "names and notices",
+        postgres: include_str!("../../migrations/postgres/0006_names_and_notices.sql"),
+        sqlite: include_str!("../../migrations/sqlite/0006_names_and_notices.sql"),
+    },
 ];
 
 /// Returns whether attempts of an older format were converted.

@@ -1,5 +1,6 @@
 //! Sums over many attempts. Whole days and hours come from the rollups, and only a window's edges from single attempts.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,22 +10,12 @@ use super::index::rollup::{Dimension, WIDTHS, cut, floor};
 use super::statement::Parameter::{Integer, Text};
 use super::statement::Parameters;
 use super::statement::time_of;
-use super::{Store, StoreError, category};
-use crate::domain::fleet::{Churn, Cost, Offender, Share, Totals};
+use super::{AttemptFilter, Scope, Store, StoreError, category};
+use crate::domain::fleet::{Churn, Cost, Offender, Preview, Share, Totals};
 use crate::domain::time::minutes;
 
 const SHORT_LIFE: Duration = minutes(15);
 const MEASURES: [&str; 5] = ["run_ms", "wait_ms", "cpu_seconds", "memory_gib_seconds", "gpu_seconds"];
-
-/// Which attempts, by when they ended. An empty namespace or workload is no filter.
-#[derive(Clone, Debug, Default)]
-pub struct Scope {
-    pub cluster: String,
-    pub namespace: String,
-    pub workload: String,
-    pub start: Timestamp,
-    pub end: Timestamp,
-}
 
 /// A window's totals in spans of one width, which start at multiples of it. The first and last may be cut short.
 pub struct Trend {
@@ -93,18 +84,12 @@ impl SumRow {
     }
 }
 
-impl Scope {
-    /// The conditions on the cluster, the namespace and the workload, whose column differs between the tables.
-    pub(super) fn conditions<'a>(&'a self, workload_column: &str, parameters: &mut Parameters<'a>) -> String {
-        let mut conditions = format!("cluster = {}", parameters.bind(Text(&self.cluster)));
-        for (column, value) in [("namespace", &self.namespace), (workload_column, &self.workload)] {
-            if !value.is_empty() {
-                conditions += &format!(" AND {column} = {}", parameters.bind(Text(value)));
-            }
-        }
-        conditions
-    }
+/// A caller may have given a lone host any name, but only a list starts with a space.
+fn names_in(hosts: &str) -> Vec<&str> {
+    hosts.strip_prefix(' ').map_or(vec![hosts], |list| list.split_terminator(' ').collect())
+}
 
+impl Scope {
     fn dimension_of_kinds(&self) -> Dimension {
         if self.namespace.is_empty() && self.workload.is_empty() {
             Dimension::Kinds
@@ -123,17 +108,74 @@ impl Store {
         Ok(totals)
     }
 
-    /// The ten with the most failures.
+    /// For a filter that names nothing but what the rollups know.
+    pub(super) async fn count_by_kinds(&self, filter: &AttemptFilter) -> Result<u64, StoreError> {
+        let scope = &filter.scope;
+        let grouping = format!("kind HAVING {}", filter.on_kinds());
+        let sums =
+            Sums { scope, dimension: scope.dimension_of_kinds(), widths: &WIDTHS, keys: "kind", grouping: &grouping };
+        Ok(self.sums(sums).await?.iter().map(|sum| sum.attempts.unsigned_abs()).sum())
+    }
+
+    /// At least the ten with the most failures. A gang's failure counts for each host that it blames.
     pub async fn worst_hosts(&self, scope: &Scope) -> Result<Vec<Offender>, StoreError> {
+        let of_gangs = self.failures_on_further_hosts(scope).await?;
         let sums = Sums {
             scope,
             dimension: if scope.namespace.is_empty() { Dimension::Hosts } else { Dimension::HostsByNamespace },
             // Sums by host and workload would be as many as the failures themselves.
             widths: if scope.workload.is_empty() { &WIDTHS } else { &[] },
             keys: "name",
-            grouping: "name ORDER BY 2 DESC, name LIMIT 10",
+            grouping: if of_gangs.is_empty() { "name ORDER BY 2 DESC, name LIMIT 10" } else { "name" },
         };
-        Ok(self.sums(sums).await?.into_iter().map(SumRow::into_offender).collect())
+        let mut hosts = BTreeMap::<String, Offender>::new();
+        for part in self.sums(sums).await?.into_iter().chain(of_gangs).map(SumRow::into_offender) {
+            for name in names_in(&part.name) {
+                hosts
+                    .entry(name.into())
+                    .or_insert_with(|| Offender { name: name.into(), ..Offender::default() })
+                    .add(&part);
+            }
+        }
+        Ok(hosts.into_values().collect())
+    }
+
+    /// Each row's name lists hosts.
+    async fn failures_on_further_hosts(&self, scope: &Scope) -> Result<Vec<SumRow>, StoreError> {
+        let mut parameters = Parameters::default();
+        let sql = format!(
+            "SELECT gang_hosts AS name, CAST(1 AS BIGINT) AS attempts, {} FROM attempt_index \
+             WHERE gang_hosts <> '' AND gang_hosts <> ' ' AND {} AND {}",
+            MEASURES.join(", "),
+            scope.conditions("workload", &mut parameters),
+            scope.window(&mut parameters)
+        );
+        self.scan(AssertSqlSafe(sql), &parameters.0).await
+    }
+
+    /// In no order, and without their reasons.
+    pub async fn previews(&self, scope: &Scope) -> Result<Vec<Preview>, StoreError> {
+        let keys = "namespace, name, kind";
+        let has_any = Preview::EFFECTS.map(|effect| category::has_effect(effect, true)).join(" OR ");
+        let grouping = format!("{keys} HAVING {has_any}");
+        let sums = Sums { scope, dimension: Dimension::KindsByWorkload, widths: &WIDTHS, keys, grouping: &grouping };
+        let mut failures = BTreeMap::<_, u64>::new();
+        for sum in self.sums(sums).await? {
+            for (effect, _) in
+                category::unpack(sum.kind).effects().filter(|(effect, _)| Preview::EFFECTS.contains(effect))
+            {
+                *failures.entry((effect, sum.namespace.clone(), sum.name.clone())).or_default() +=
+                    sum.attempts.unsigned_abs();
+            }
+        }
+        let preview = |((effect, namespace, workload), failures)| Preview {
+            effect,
+            namespace,
+            workload,
+            failures,
+            why: String::new(),
+        };
+        Ok(failures.into_iter().map(preview).collect())
     }
 
     /// Every workload that had a failure.

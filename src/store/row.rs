@@ -98,7 +98,7 @@ macro_rules! supersede {
 }
 pub(super) use supersede;
 
-fn json_of(part: &impl serde::Serialize) -> Result<String, StoreError> {
+pub(super) fn json_of(part: &impl serde::Serialize) -> Result<String, StoreError> {
     // Room for the usual one, which `to_string` would move three times as it grows.
     let mut json = Vec::with_capacity(768);
     serde_json::to_writer(&mut json, part).map_err(|error| StoreError::Refused(error.to_string()))?;

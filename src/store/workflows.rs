@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
 use super::category::kind_is;
-use super::lists::containing;
+use super::names::containing;
 use super::statement::Parameter::{Bytes, Integer, Text};
 use super::statement::Parameters;
 use super::statement::time_of;
@@ -60,7 +60,7 @@ impl Store {
         limit: i64,
     ) -> Result<Vec<WorkflowSummary>, StoreError> {
         let scope = Scope { cluster: cluster.into(), namespace: namespace.into(), ..Scope::default() };
-        let pattern = containing(search);
+        let pattern = containing(search.text());
         let mut parameters = Parameters::default();
         let in_range =
             format!("{} AND workflow_id > {}", scope.conditions("", &mut parameters), parameters.bind(Bytes(after)));
@@ -94,6 +94,16 @@ impl Store {
         let sql = node_summaries!("GROUP BY node_id ORDER BY 4 DESC, 2 LIMIT $2 OFFSET $3");
         self.ping().await?;
         self.scan(sql, &[Bytes(&key.workflow_id()), Integer(limit), Integer(skipped.into())]).await
+    }
+
+    /// The paths of those that have had a failure. It is for retryd's own work, and leaves the readers' connections alone.
+    pub async fn failing_nodes(&self, key: &NodeKey) -> Result<Vec<String>, StoreError> {
+        let sql = concat!(
+            "SELECT DISTINCT node FROM attempts WHERE workflow_id = $1 AND NOT superseded AND ",
+            kind_is!(failure)
+        );
+        let rows: Vec<(String,)> = self.database.fetch_slowly(sql, &[Bytes(&key.workflow_id())]).await?;
+        Ok(rows.into_iter().map(|(node,)| node).collect())
     }
 
     pub async fn count_attempts(&self, key: &NodeKey) -> Result<u32, StoreError> {

@@ -32,6 +32,7 @@ pub struct Metrics {
     engine_verdicts: Family<Labels<3>, Counter>,
     admissions: Family<Labels<1>, Counter>,
     stamp_reviews: Family<Labels<2>, Counter>,
+    notifications: Family<Labels<1>, Counter>,
     watch_errors: Family<Labels<1>, Counter>,
     watches_up: Family<Labels<1>, Gauge>,
     unreadable_objects: Family<Labels<1>, Counter>,
@@ -78,7 +79,11 @@ impl Default for Metrics {
         let mut registry = Registry::with_prefix("retryd");
         let all = &mut registry;
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.0005, 2.0, 14));
+        let notifications: Family<Labels<1>, Counter> = Family::default();
+        // A counter that starts at 1 has no rate.
+        _ = notifications.get_or_create(&[("outcome", "failed")]);
         Self {
+            notifications: add(all, "notifications", "Tries to tell a destination of final failures", notifications),
             calls: add(all, "calls", "gRPC calls, by method and status", Family::default()),
             call_seconds: add(
                 all,
@@ -192,6 +197,10 @@ impl Metrics {
 
     pub fn count_stamp_review(&self, subject: &'static str, outcome: &'static str) {
         self.stamp_reviews.get_or_create(&[("subject", subject), ("outcome", outcome)]).inc();
+    }
+
+    pub fn count_notification(&self, was_sent: bool) {
+        self.notifications.get_or_create(&[("outcome", if was_sent { "sent" } else { "failed" })]).inc();
     }
 
     pub fn count_watch_error(&self, resource: &'static str) {

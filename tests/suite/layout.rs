@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["reload"],
     &["service", "access"],
     &["convert", "config"],
-    &["grpc", "cluster", "page"],
+    &["grpc", "cluster", "page", "notifier"],
     &["server"],
     &["cli"],
 ];
@@ -29,7 +29,7 @@ const DOMAIN_LAYERS: &[&[&str]] = &[
     &["engines", "explain"],
     &["policy", "gang", "workload"],
     &["report", "place", "saving"],
-    &["hang"],
+    &["hang", "notice"],
     &["decide", "fleet", "lint", "watch"],
     &["stamping", "handover", "replay", "unrecorded", "hold"],
 ];
@@ -148,7 +148,7 @@ fn the_files_of_a_module_use_each_other_without_circles() {
 
 #[test]
 fn adapters_reach_the_store_only_through_the_service() {
-    for adapter in ["convert", "grpc", "cluster", "page", "cli"] {
+    for adapter in ["convert", "grpc", "cluster", "page", "notifier", "cli"] {
         assert!(!imports("")[adapter].contains("store"), "{adapter}");
     }
 }

@@ -57,6 +57,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Many workloads fail alike{{ with $labels.retryd_cluster }} in cluster {{ . }}{{ end }}, as {{ $labels.outage }}.
+      - alert: RetrydNotificationsFailing
+        expr: sum(increase(retryd_notifications_total{outcome="failed"}[15m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations: {summary: A destination does not take word of final failures.}
       - alert: RetrydIndexBehind
         expr: max(retryd_index_behind) == 1
         for: 30m

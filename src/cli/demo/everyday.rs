@@ -40,18 +40,18 @@ pub(super) async fn play(service: &Service) -> anyhow::Result<()> {
 
 fn step(number: u64, now: Timestamp) -> Step {
     let (workload, namespace, gpus) = WORKLOADS[number as usize % WORKLOADS.len()];
-    let workflow = format!("{workload}-{:04}", number / 5);
+    let workflow = format!("{namespace}-run-{number:04}");
     let ago =
         if number < STEPS { minutes(STEPS + 25 - number) } else { Duration::from_secs(900 - 5 * (number - STEPS)) };
     Step {
         key: NodeKey {
             namespace: namespace.into(),
-            node: format!("{workflow}.{workload}"),
+            node: workload.into(),
             workflow: workflow.clone(),
             ..NodeKey::default()
         },
         workload: workload.into(),
-        name: workflow,
+        name: format!("{workflow}-{workload}"),
         requests: json!({"cpu": "4", "memory": "16Gi", "nvidia.com/gpu": gpus.to_string()}),
         policy: Default::default(),
         start: before(now, ago),

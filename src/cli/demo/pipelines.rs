@@ -29,7 +29,7 @@ pub(super) async fn play(service: &Service) -> anyhow::Result<()> {
     let host = |number| format!("gke-prod-europe-west4-batch-a3-highgpu-pool-8c41d7e2-{:04x}", 0x1a3f + 0x9d1 * number);
     let cluster = Cluster::new(service, CLUSTER, (0..HOSTS).map(host).collect()).await?;
     let settings = || Ok(json!({"remedies": {"memory": {"factor": 2}}}));
-    let policy = service.policies.get().for_request("", &Meta::default(), b"demo", settings)?;
+    let policy = service.policies_in(CLUSTER).for_request("", &Meta::default(), b"demo", settings)?;
     for run in RUNS {
         play_a_pipeline(&cluster, run, &policy).await?;
     }
@@ -43,7 +43,7 @@ async fn play_a_pipeline(cluster: &Cluster<'_>, run: (&str, &str, u64), policy: 
             cluster: CLUSTER.into(),
             namespace: "feature-platform".into(),
             workflow: uid.into(),
-            node: format!("{name}.{path}"),
+            node: path,
         },
         workload: format!("{workload} europe-west4-docker.pkg.dev/example/pipelines/features:2.14.1"),
         name: format!("{name}-{pod}"),

@@ -19,7 +19,7 @@ use crate::domain::report::AttemptReport;
 use crate::domain::saving::Savings;
 use crate::domain::throttle::Bucket;
 use crate::domain::{NodeKey, Verdict, Word};
-use crate::service::Policies;
+use crate::service::ClusterPolicies;
 
 /// A parallel Job has thousands of pods in one node, and budgets end long before.
 const MAX_HISTORY: usize = 50;
@@ -55,7 +55,7 @@ pub(super) struct Member {
 }
 
 pub(super) struct Judge {
-    policies: Policies,
+    policies: ClusterPolicies,
     inventory: Inventory,
     limits: Vec<Arc<Limit>>,
     /// By the name of the pod that they are about.
@@ -67,7 +67,7 @@ pub(super) struct Judge {
 
 impl Judge {
     pub(super) fn new(
-        policies: Policies,
+        policies: ClusterPolicies,
         inventory: Inventory,
         limits: Vec<Arc<Limit>>,
         all_events: Vec<Event>,

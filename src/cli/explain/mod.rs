@@ -25,7 +25,7 @@ use crate::domain::kube::Pod;
 use crate::domain::place::Inventory;
 use crate::domain::saving::Savings;
 use crate::domain::text::listing;
-use crate::service::Policies;
+use crate::service::{ClusterPolicies, Policies};
 
 #[derive(clap::Args)]
 pub(super) struct Explain {
@@ -50,7 +50,8 @@ impl Explain {
                 if other_kinds.is_empty() { String::new() } else { format!(", only {}", listing(&other_kinds)) };
             bail!("the input has no Pod{found}; use `kubectl get pods -o json`");
         }
-        let policies = Policies::new(self.policies.as_deref().map(policy_file).transpose()?.unwrap_or_default().0);
+        let file = Policies::new(self.policies.as_deref().map(policy_file).transpose()?.unwrap_or_default().0);
+        let policies = ClusterPolicies { file: file.into(), teams: None };
         let now = self.now.unwrap_or_else(|| SystemClock.now());
         let mut judge = Judge::new(policies, Inventory::new(cluster)?, limits, events, Savings::new(outcomes), now);
 

@@ -76,6 +76,7 @@ enum Failure {
 struct Feed<T> {
     api: ApiServer,
     kind: Kind,
+    labels: String,
     changes: mpsc::Sender<Change<T>>,
     /// Where to go on watching; `None` if a list is needed first.
     version: Option<String>,
@@ -84,8 +85,17 @@ struct Feed<T> {
 
 /// It reads only as fast as it is read.
 pub(super) fn changes<T: View + Send>(api: &ApiServer, kind: Kind) -> impl Stream<Item = Change<T>> + Send + use<T> {
+    changes_among(api, kind, "")
+}
+
+/// The same for those that a label selector matches. One that ceases to is as good as deleted.
+pub(super) fn changes_among<T: View + Send>(
+    api: &ApiServer,
+    kind: Kind,
+    labels: &str,
+) -> impl Stream<Item = Change<T>> + Send + use<T> {
     let (changes, received) = mpsc::channel(16);
-    let feed = Feed { api: api.clone(), kind, changes, version: None, pause: FIRST_PAUSE };
+    let feed = Feed { api: api.clone(), kind, labels: labels.into(), changes, version: None, pause: FIRST_PAUSE };
     stream::select(received, feed.run().into_stream().filter_map(|()| future::ready(None)))
 }
 
@@ -127,7 +137,8 @@ impl<T: View + Send> Feed<T> {
     }
 
     async fn list(&mut self) -> Result<(), Failure> {
-        let mut selection = ListParams::default().fields(self.kind.watched).limit(self.kind.page_size);
+        let mut selection =
+            ListParams::default().fields(self.kind.watched).labels(&self.labels).limit(self.kind.page_size);
         loop {
             let page = self.api.page(&self.kind.everywhere(), &selection).await?;
             if selection.continue_token.is_none() {
@@ -147,7 +158,7 @@ impl<T: View + Send> Feed<T> {
     }
 
     async fn watch(&mut self, version: &str) -> Result<(), Failure> {
-        let options = WatchParams::default().fields(self.kind.watched).timeout(WATCH_SECONDS);
+        let options = WatchParams::default().fields(self.kind.watched).labels(&self.labels).timeout(WATCH_SECONDS);
         let request = self.kind.everywhere().watch(&options, version).map_err(kube::Error::BuildRequest)?;
         let client = self.api.client.clone();
         let mut lines = pin!(timeout(SILENCE_ALLOWED, client.request_stream(request)).await??.lines());

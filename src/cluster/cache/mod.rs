@@ -10,15 +10,18 @@ mod feed;
 mod inventory;
 mod limits;
 mod mirror;
+mod namespaces;
 mod owners;
 mod pods;
+mod teams;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -29,8 +32,10 @@ use self::argo_config::ArgoConfig;
 use self::events::EventCache;
 use self::feed::{Change, changes};
 use self::inventory::Mirrors;
+use self::namespaces::Namespaces;
 use self::owners::OwnerCache;
 use self::pods::PodCache;
+use self::teams::TeamFeed;
 use super::api::{ApiServer, EVENTS, JOBS, Kind, PODS, TASK_RUNS, WORKFLOWS};
 use super::queue::Queue;
 use super::settings::Settings;
@@ -38,7 +43,9 @@ use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
 use crate::domain::key::{Id, digest};
 use crate::domain::kube::{Event, Job, Meta, Pod, REFUNDS, TaskRun, View, Workflow};
-use crate::domain::watch::Owner;
+use crate::domain::report::ObservedReport;
+use crate::domain::time::{elapsed, minutes};
+use crate::domain::watch::{Owner, OwnerEnd};
 use crate::service::{LiveCluster, Service};
 use crate::sync::lock;
 
@@ -46,6 +53,10 @@ use crate::sync::lock;
 pub(super) const GANG_PERIOD: Duration = Duration::from_secs(2);
 /// Hosts fail together too, and each look for their pods goes through all pods.
 const HOSTS_PERIOD: Duration = Duration::from_millis(500);
+/// An owner's end may be shown before its last pod is.
+const PODS_LAG: Duration = Duration::from_secs(1);
+/// Each list shows every end again, and older ones are left alone.
+const ENDS_RECORDED_FOR: Duration = minutes(24 * 60);
 
 /// What needs a look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +75,11 @@ pub(super) struct Cache {
     pub task_runs: Mutex<OwnerCache<TaskRun>>,
     pub argo: ArgoConfig,
     pub pods: Mutex<PodCache>,
+    pub namespaces: Namespaces,
+    /// The ends that are yet to be recorded, by their owner's UID, each with when it was seen. They outlast their owners.
+    pub ends: Mutex<HashMap<Id, (Arc<OwnerEnd>, Timestamp)>>,
+    end_queue: Queue<Id>,
+    teams: TeamFeed,
     events: Mutex<EventCache>,
     /// A pod or an owner has changed.
     changed: Notify,
@@ -83,7 +99,7 @@ pub(super) struct Recognition {
 }
 
 impl Cache {
-    pub(super) fn new(service: Arc<Service>, cluster: String, queue: Queue<Work>) -> Self {
+    pub(super) fn new(service: Arc<Service>, settings: &Settings, queue: Queue<Work>, end_queue: Queue<Id>) -> Self {
         Self {
             inventory: Mirrors::default(),
             jobs: Mutex::new(OwnerCache::new(Job::slim)),
@@ -91,12 +107,16 @@ impl Cache {
             task_runs: Mutex::new(OwnerCache::new(TaskRun::slim)),
             argo: ArgoConfig::default(),
             pods: Mutex::default(),
+            namespaces: Namespaces::new(&settings.namespace_selector),
+            ends: Mutex::default(),
+            end_queue,
+            teams: TeamFeed::default(),
             events: Mutex::default(),
             changed: Notify::new(),
             queue,
-            live: service.live(&cluster),
+            live: service.live(&settings.cluster),
             service,
-            cluster,
+            cluster: settings.cluster.clone(),
         }
     }
 
@@ -121,18 +141,26 @@ impl Cache {
         lock(&self.workflows).owner_of(pod, &workflow.uid, |workflow| Owner::Workflow(workflow, controller))
     }
 
+    /// What the webhook has changed is, in any namespace: its budget must be spent, and it must not stay stranded.
+    pub(super) fn is_to_be_watched(&self, observed: &ObservedReport) -> bool {
+        self.namespaces.is_selected(&observed.report.key.namespace)
+            || observed.report.stamp.is_some()
+            || observed.observation.pods().any(|pod| !pod.changes.is_empty())
+    }
+
     /// `None` while the watch of Events is down.
     pub(super) fn events_of(&self, pod: &Meta) -> Option<Vec<Event>> {
         lock(&self.events).of(pod)
     }
 
-    /// Whether the watches that a verdict on this pod rests on are up. Without them no budget would ever be spent.
+    /// Whether the watches that a verdict on this pod rests on are up. Without them no budget would ever be spent, or
+    /// a team's word against a rerun would go unheard.
     pub(super) fn is_current_for(&self, pod: &Meta) -> bool {
         let has_pods = lock(&self.live.occupancy).is_current;
         let has_jobs = pod.owner("batch", "Job").is_none() || lock(&self.jobs).is_current();
         let has_workflows = pod.owner("argoproj.io", "Workflow").is_none() || lock(&self.workflows).is_current();
         let has_task_runs = pod.owner("tekton.dev", "TaskRun").is_none() || lock(&self.task_runs).is_current();
-        has_pods && has_jobs && has_workflows && has_task_runs
+        has_pods && has_jobs && has_workflows && has_task_runs && self.teams.is_listed()
     }
 
     /// A pod can be reviewed a moment before the watch shows its owner.
@@ -158,14 +186,11 @@ impl Cache {
     /// In tasks of their own, so that a relist of pods does not hold up the hosts. None of them ends.
     pub(super) fn follow(self: &Arc<Self>, api: &ApiServer, settings: &Settings, tasks: &mut JoinSet<()>) {
         tasks.spawn(Arc::clone(self).follow_inventory(api.clone()));
-        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), JOBS, |cache| &cache.jobs, Some(Work::Job)));
-        tasks.spawn(Arc::clone(self).follow_owners(
-            api.clone(),
-            WORKFLOWS,
-            |cache| &cache.workflows,
-            Some(Work::Workflow),
-        ));
-        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), TASK_RUNS, |cache| &cache.task_runs, None));
+        let workflow = |workflow| Owner::Workflow(workflow, None);
+        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), JOBS, |cache| &cache.jobs, Owner::Job));
+        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), WORKFLOWS, |cache| &cache.workflows, workflow));
+        tasks.spawn(Arc::clone(self).follow_owners(api.clone(), TASK_RUNS, |cache| &cache.task_runs, Owner::TaskRun));
+        tasks.spawn(Arc::clone(self).follow_teams(api.clone()));
         if settings.stamping.is_on {
             let (cache, api, name) = (Arc::clone(self), api.clone(), settings.argo_config.clone());
             tasks.spawn(async move { cache.argo.follow(&api, &name, || lock(&cache.workflows).is_current()).await });
@@ -178,8 +203,13 @@ impl Cache {
         tokio::select! {
             () = self.inventory.follow(&api, &self.service) => {}
             () = limits::follow(&api, &self.service, &self.live) => {}
+            () = self.namespaces.follow(&api, &self.service) => {}
             () = self.wake_the_pods_of_dead_hosts() => {}
         }
+    }
+
+    async fn follow_teams(self: Arc<Self>, api: ApiServer) {
+        self.teams.follow(&api, &self.service, &self.live).await;
     }
 
     /// Nothing changes in a pod when its host dies.
@@ -210,16 +240,31 @@ impl Cache {
         api: ApiServer,
         kind: Kind,
         owners: fn(&Self) -> &Mutex<OwnerCache<T>>,
-        work_on_an_account: Option<fn(Id) -> Work>,
+        as_owner: fn(Arc<T>) -> Owner,
     ) {
         let mut changes = pin!(changes::<T>(&api, kind));
         while let Some(change) = changes.next().await {
             let changed = lock(owners(&self)).apply(change);
-            let with_an_account = changed.filter(|owner| owner.metadata().annotations.get(REFUNDS).is_some());
-            if let Some((owner, work)) = with_an_account.zip(work_on_an_account) {
-                self.queue.add(work(digest(&[&owner.metadata().uid])));
+            if let Some(owner) = changed {
+                self.note_a_change(&as_owner(owner));
             }
             self.changed.notify_waiters();
+        }
+    }
+
+    fn note_a_change(&self, owner: &Owner) {
+        let Some(meta) = owner.metadata() else { return };
+        let uid = digest(&[&meta.uid]);
+        match owner {
+            _ if meta.annotations.get(REFUNDS).is_none() => {}
+            Owner::Job(_) => self.queue.add(Work::Job(uid)),
+            Owner::Workflow(..) => self.queue.add(Work::Workflow(uid)),
+            _ => {}
+        }
+        let now = self.service.now();
+        if let Some(end) = OwnerEnd::of(owner).filter(|end| elapsed(end.time, now) < ENDS_RECORDED_FOR) {
+            lock(&self.ends).insert(uid, (end.into(), now));
+            self.end_queue.add_after(uid, PODS_LAG);
         }
     }
 
@@ -230,7 +275,13 @@ impl Cache {
             let has_jobs = lock(&self.jobs).has_started();
             let has_workflows = lock(&self.workflows).has_started();
             let has_task_runs = lock(&self.task_runs).has_started();
-            has_events && has_jobs && has_workflows && has_task_runs && self.inventory.has_listed_hosts()
+            let has_its_settings = self.teams.has_started() && self.namespaces.are_known();
+            has_events
+                && has_jobs
+                && has_workflows
+                && has_task_runs
+                && has_its_settings
+                && self.inventory.has_listed_hosts()
         };
         while !has_the_rest() {
             sleep(Duration::from_millis(5)).await;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
+use crate::cluster::counts::Counts;
 use crate::domain::NodeKey;
 use crate::domain::engines::Identity;
 use crate::domain::engines::PodTag;
@@ -29,6 +30,7 @@ pub struct PodCache {
     /// By the digest of the UID. In order, since a Job's account knows a pod by the first bytes of that.
     pods: BTreeMap<Id, Entry>,
     nodes: HashMap<Id, Node>,
+    open_by_workflow: Counts,
     /// The open pods of Jobs by namespace and name, which is all that an eviction tells.
     by_name: HashMap<Id, Id>,
     gone: usize,
@@ -55,6 +57,7 @@ enum State {
 
 #[derive(Default)]
 struct Node {
+    workflow_id: Id,
     open: Vec<Id>,
     /// Set while a gang has members that have ended and are not recorded. Each further one replaces it.
     gang_news: Option<GangNews>,
@@ -185,7 +188,9 @@ impl PodCache {
         let earlier = self.get(&uid).map(|open| (open.node_id, open.copy.clone()));
         if earlier.as_ref().is_none_or(|(earlier_node, _)| *earlier_node != node_id) {
             self.take_open(&uid, State::Unrecognised);
-            self.nodes.entry(node_id).or_default().open.push(uid);
+            let workflow_id = recognised.key.workflow_id();
+            self.nodes.entry(node_id).or_insert_with(|| Node { workflow_id, ..Node::default() }).open.push(uid);
+            self.open_by_workflow.add(workflow_id);
         }
         let meta = &pod.metadata;
         let name = meta.owner("batch", "Job").map(|_| digest(&[&meta.namespace, &meta.name]));
@@ -262,6 +267,7 @@ impl PodCache {
         }
         let node = self.nodes.get_mut(&open.node_id)?;
         node.open.retain(|other| other != uid);
+        self.open_by_workflow.take(node.workflow_id, 1);
         if node.open.is_empty() {
             self.nodes.remove(&open.node_id);
         }
@@ -330,6 +336,10 @@ impl PodCache {
 
     pub fn has_open_pods(&self, node_id: &Id) -> bool {
         self.nodes.contains_key(node_id)
+    }
+
+    pub fn has_open_pods_in(&self, workflow_id: &Id) -> bool {
+        self.open_by_workflow.has_any(workflow_id)
     }
 
     pub fn gang_news(&self, node_id: &Id) -> Option<GangNews> {

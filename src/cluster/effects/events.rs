@@ -12,9 +12,10 @@ use crate::cluster::api::{ApiServer, EVENTS, has_status};
 use crate::domain::explain;
 use crate::domain::history::Attempt;
 use crate::domain::kube::Meta;
+use crate::domain::notice::{FinalFailure, summarise};
 use crate::domain::report::ObservedReport;
 use crate::domain::text::cut;
-use crate::domain::watch::is_news;
+use crate::domain::watch::{OwnerEnd, is_news};
 use crate::service::Service;
 
 const TRIES: usize = 5;
@@ -61,11 +62,18 @@ impl Events {
     pub fn announce_failure(&self, observed: &ObservedReport, attempt: &Attempt) {
         let finding = attempt.observation.finding.as_ref().or(observed.observation.finding.as_ref());
         let Some((failure, finding)) = attempt.answer.failure.as_ref().zip(finding) else { return };
-        if is_news(attempt, self.service.now()) {
+        if is_news(attempt.recorded_time, self.service.now()) {
             let advice =
                 explain::advice(failure.cause, failure.fault, observed.report.policy.remedies.memory.is_some());
             let message = explain::event(finding, failure.cause, failure.fault, advice);
             self.warn_of_pod(&observed.report.evidence.pod.metadata, "AttemptFailed", &message);
+        }
+    }
+
+    pub fn announce_the_end(&self, end: &OwnerEnd, failures: &[FinalFailure]) {
+        if !failures.is_empty() && is_news(end.time, self.service.now()) {
+            let message = summarise(failures, failures.len(), FinalFailure::to_string).join(" ");
+            self.warn_of(end.kind.0, end.kind.1, &end.owner, "StepFailed", &message);
         }
     }
 

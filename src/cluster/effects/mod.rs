@@ -12,7 +12,7 @@ pub(super) use self::events::{Event, Events};
 pub(super) use self::jobs::Jobs;
 pub(super) use self::workflows::Workflows;
 
-use super::api::{ApiServer, Kind, NODES, PODS, has_status};
+use super::api::{ApiServer, Kind, NODES, PODS, RETRY_POLICIES, has_status};
 use crate::domain::kube::Meta;
 
 /// What became of a write to one version of an object.
@@ -50,6 +50,10 @@ pub(super) async fn set_host_condition(api: &ApiServer, host: &str, patch: &Valu
     if outcome(api, NODES, api.patch_node_status(host, patch).await) == Written::Yes {
         tracing::info!(host, "changed a Node's condition");
     }
+}
+
+pub(super) async fn set_policy_status(api: &ApiServer, policy: &Meta, patch: &Value) -> Written {
+    outcome(api, RETRY_POLICIES, api.patch_policy_status(policy, patch).await)
 }
 
 fn outcome(api: &ApiServer, kind: Kind, answer: kube::Result<()>) -> Written {

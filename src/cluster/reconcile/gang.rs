@@ -24,6 +24,7 @@ pub(super) fn record_attempts(cache: &Cache, observer: &Observer, records: &Reco
         let Some(observed) = observer.observe_gang(members, Patience::UntilSettled).map(Arc::new) else { continue };
         match state_of_gang(&observed) {
             GangState::Running => continue,
+            _ if !cache.is_to_be_watched(&observed) => {}
             GangState::Settling => {
                 // Its hosts may have had news since a restart last asked.
                 lock(&cache.pods).note_gang_news(node_id);

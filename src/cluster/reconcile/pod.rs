@@ -67,6 +67,10 @@ impl PodReconciler {
             || self.observer.observe(cached.pod(), cached.past, false).is_some_and(|last| !last.was_ending());
         let pod = self.observer.observe_cached(cached).filter(|_| cached.presence != Presence::Vanished || !was_well());
         let Some(pod) = pod else { return Look { retry: None, outcome: Outcome::Dismiss } };
+        if !self.cache.is_to_be_watched(&pod.observed) {
+            let outcome = if pod.state() == PodState::Ended { Outcome::Dismiss } else { Outcome::AwaitAChange };
+            return Look { retry: None, outcome };
+        }
         if cached.is_new
             && self.settings.stamping.is_on
             && pod.state() != PodState::Ended
@@ -129,6 +133,7 @@ impl PodReconciler {
         if was_removed {
             Outcome::Dismiss
         } else if pod.is_settled() {
+            pod.observed.report.obedience = stamping::obedience(&pod);
             Outcome::Record(pod.observed.into())
         } else {
             Outcome::LookAgain(SOON)

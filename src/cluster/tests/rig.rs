@@ -48,6 +48,7 @@ impl Rig {
     pub async fn with(api: ScriptedApi, webhook_mode: WebhookMode, stamping: Stamping) -> Self {
         let settings = Settings {
             cluster: String::new(),
+            namespace_selector: String::new(),
             webhook_mode,
             deletes_stranded_pods: true,
             ends_hung_pods: true,

@@ -8,7 +8,7 @@ use crate::cluster::cache::Lookup;
 use crate::cluster::settings::Settings;
 use crate::cluster::watcher::Watcher;
 use crate::domain::kube::Meta;
-use crate::service::Service;
+use crate::service::{ClusterPolicies, Service};
 use crate::sync::lock;
 
 /// A kubelet may refuse a pod before this replica's watch has shown it.
@@ -21,6 +21,10 @@ pub(super) struct Context {
 }
 
 impl Context {
+    pub(super) fn policies(&self) -> ClusterPolicies {
+        self.service.policies_in(&self.settings.cluster)
+    }
+
     pub(super) fn watcher(&self) -> Result<&Watcher, Outcome> {
         self.watcher.as_deref().ok_or(Outcome::NotLoaded)
     }

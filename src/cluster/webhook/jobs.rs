@@ -28,6 +28,6 @@ pub(super) fn admit(context: &Context, review: &Review<'_>) -> Result<Outcome, O
     if Identity::is_ignored(&marked) {
         return Ok(Outcome::Ignored);
     }
-    let policy = context.service.policies.get().for_pod(&review.namespace, &marked);
+    let policy = context.policies().for_pod(&review.namespace, &marked);
     Ok(Outcome::of_bad_marks(&policy).unwrap_or(Outcome::Unchanged))
 }

@@ -32,7 +32,7 @@ pub(super) async fn admit(context: &Context, review: &Review<'_>) -> Result<Outc
         None => (Identity::of(&pod).ok_or(Outcome::Ignored)?, Owner::Unknown),
     };
     let key = identity.key(&context.settings.cluster, &pod.metadata.namespace);
-    let policy = context.service.policies.get().for_pod(&key.namespace, &pod.metadata);
+    let policy = context.policies().for_pod(&key.namespace, &pod.metadata);
     if let Some(warned) = Outcome::of_bad_marks(&policy) {
         return Ok(warned);
     }

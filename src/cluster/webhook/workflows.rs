@@ -22,7 +22,7 @@ pub(super) fn admit(context: &Context, review: &Review<'_>) -> Result<Outcome, O
     if Identity::is_ignored(&of_its_pods) {
         return Ok(Outcome::Ignored);
     }
-    let policies = context.service.policies.get();
+    let policies = context.policies();
     if let Some(warned) = Outcome::of_bad_marks(&policies.for_pod(&review.namespace, &of_its_pods)) {
         return Ok(warned);
     }

@@ -166,6 +166,7 @@ impl Case<'_> {
             grows_memory: self.policy().remedies.memory.is_some(),
             was_protected: evidence.pod.is_protected_from_eviction(),
         });
+        answer.notify.clone_from(&self.policy().notify);
         answer.failure = Some(failure);
     }
 
@@ -255,8 +256,8 @@ impl Case<'_> {
     fn own_terms(&self, finding: &Finding) -> Terms {
         let mut terms = Terms::new(finding.fault.into());
         // These engines delete no pod that cannot start. A person does, after mending what it lacked.
-        let is_mended = self.observed.report.delivery == Delivery::Stamped
-            && self.evidence().pod.metadata.deletion_timestamp.is_some();
+        let is_stamped = self.observed.report.delivery == Delivery::Stamped || self.engine_has_a_limit();
+        let is_mended = is_stamped && self.evidence().pod.metadata.deletion_timestamp.is_some();
         if !finding.cause.is_hopeless(finding.fault) || is_mended {
             return terms;
         }

@@ -6,6 +6,7 @@
 //! The first verdict that an engine was given for an attempt stands. What the watcher recorded is only advice: an
 //! engine's first call for that pod is decided anew, under the engine's own run and policy, and takes its place.
 
+mod bearing;
 mod excuses;
 mod failure;
 mod gang;
@@ -20,7 +21,7 @@ use self::failure::Case;
 use self::matching::{Match, find_match};
 use self::second_opinion::Suspicions;
 use super::engines::EnginesLimit;
-use super::history::{Answer, Attempt, Balance, Budget, Counts, History, SecondOpinion, Tally};
+use super::history::{Answer, Attempt, Balance, Bearing, Budget, Counts, History, SecondOpinion, Tally};
 use super::observe::{Finding, Observation, Reading, STUCK, is_stronger, trouble};
 use super::policy::Policy;
 use super::report::{AttemptReport, ObservedReport};
@@ -104,6 +105,7 @@ fn decide_anew(
     answer.refunded = refunded;
     answer.moved = has_moved(&observation, history, (run, number), first_seq);
     answer.reset = superseded.and_then(|earlier| earlier.answer.reset.clone());
+    answer.ending = superseded.and_then(|earlier| earlier.answer.ending.clone());
     // A retry that retryd cannot delay takes no token, and gives none back.
     let throttle = report.policy.throttle.filter(|_| report.is_throttled());
     match (&observation.finding, &observed.reading) {
@@ -150,7 +152,8 @@ fn decide_anew(
         Some(earlier) if earlier.is_advice() => earlier.recorded_time,
         _ => observed.ended(),
     };
-    let attempt = Attempt { seq: history.next_seq(), first_seq, run, number, recorded_time, observation, answer };
+    let mut attempt = Attempt { seq: history.next_seq(), first_seq, run, number, recorded_time, observation, answer };
+    bearing::note(&mut attempt, report, history);
     Decision { attempt: attempt.into(), replayed: false, must_store, bucket }
 }
 
@@ -275,7 +278,10 @@ fn blank_answer(report: &AttemptReport, tally: &Tally) -> Answer {
         second_opinion: None,
         refunded: Vec::new(),
         recheck_after: None,
-        is_unheeded: report.delivery == Delivery::Advice && report.stamp.is_some(),
+        is_unheeded: false,
+        bearing: Bearing::default(),
+        ending: None,
+        notify: Vec::new(),
     }
 }
 

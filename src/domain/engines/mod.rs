@@ -31,7 +31,7 @@ use serde_json::Value;
 pub use argo::last_retry;
 pub use gangs::Membership;
 pub use identity::{Behaviour, Deletion, EnginesLimit, Identity};
-pub use job::{Tracking, account, job_channel, lint_job_spec};
+pub use job::{Tracking, account, job_channel, job_ignores, lint_job_spec};
 pub use outcome::WorkflowOutcome;
 pub use pod_tag::PodTag;
 pub use rules::{Limits, Progress, Rules, Ruling, Veto, progress};

@@ -73,19 +73,48 @@ pub fn end_time(observation: &Observation, recorded: Timestamp) -> Timestamp {
     if elapsed(finish, recorded) > LATEST_REPORT { recorded } else { finish }
 }
 
-pub fn most_failing(offenders: &[Offender]) -> Vec<Offender> {
-    top(offenders, |offender| offender.failures)
+/// The first few of some offenders, and the sum of the rest.
+#[derive(Clone, Debug, Default)]
+pub struct Ranking {
+    pub top: Vec<Offender>,
+    pub others: usize,
+    /// It has no name.
+    pub rest: Offender,
+}
+
+impl Offender {
+    pub fn add(&mut self, other: &Self) {
+        self.failures += other.failures;
+        self.lost = self.lost.plus(other.lost);
+    }
+}
+
+impl Ranking {
+    pub fn total(&self) -> Offender {
+        let mut total = self.rest.clone();
+        self.top.iter().for_each(|offender| total.add(offender));
+        total
+    }
+}
+
+pub fn most_failing(offenders: &[Offender]) -> Ranking {
+    rank(offenders, |offender| offender.failures)
 }
 
 /// No price is known, so the dearest resource decides.
-pub fn costliest(offenders: &[Offender]) -> Vec<Offender> {
-    top(offenders, |Offender { lost, .. }| (lost.gpu_seconds, lost.cpu_seconds, lost.memory_gib_seconds, lost.run_time))
+pub fn costliest(offenders: &[Offender]) -> Ranking {
+    rank(offenders, |Offender { lost, .. }| {
+        (lost.gpu_seconds, lost.cpu_seconds, lost.memory_gib_seconds, lost.run_time)
+    })
 }
 
-fn top<K: Ord>(offenders: &[Offender], measure: impl Fn(&Offender) -> K) -> Vec<Offender> {
+fn rank<K: Ord>(offenders: &[Offender], measure: impl Fn(&Offender) -> K) -> Ranking {
     let mut ranked: Vec<_> = offenders.iter().collect();
     ranked.sort_by_key(|offender| (Reverse(measure(offender)), &offender.name, &offender.namespace));
-    ranked.into_iter().take(RANKED).cloned().collect()
+    let others = ranked.split_off(RANKED.min(ranked.len()));
+    let mut rest = Offender::default();
+    others.iter().for_each(|offender| rest.add(offender));
+    Ranking { top: ranked.into_iter().cloned().collect(), others: others.len(), rest }
 }
 
 pub fn sum_by_namespace(workloads: &[Offender]) -> Vec<Offender> {
@@ -93,8 +122,7 @@ pub fn sum_by_namespace(workloads: &[Offender]) -> Vec<Offender> {
     for workload in workloads {
         let sum = sums.entry(&workload.namespace).or_default();
         sum.name.clone_from(&workload.namespace);
-        sum.failures += workload.failures;
-        sum.lost = sum.lost.plus(workload.lost);
+        sum.add(workload);
     }
     sums.into_values().collect()
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::Cost;
 use super::blame::may_be_the_hosts;
-use crate::domain::history::{Attempt, SecondOpinion};
+use crate::domain::history::{Attempt, Effect, Rescue, SecondOpinion};
 use crate::domain::kube::additions::ChangeKind;
 use crate::domain::observe::Finding;
-use crate::domain::{Cause, Fault, Verdict};
+use crate::domain::{Cause, Fault};
 
 /// All that a report tells attempts apart by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +37,11 @@ pub struct Category {
     /// These two are for advice.
     pub would_save_a_user_retry: bool,
     pub would_spare_retries: bool,
+    pub rescue: Option<Rescue>,
+    /// It ended a step that had been rescued.
+    pub failed_after_rescue: bool,
+    pub ends_early: bool,
+    pub left_alone: bool,
 }
 
 /// How many of `total`.
@@ -50,11 +55,8 @@ pub struct Share {
 pub struct Totals {
     pub attempts: u64,
     pub gave_up: u64,
-    pub saved_user_retries: u64,
-    pub hopeless_retries_spared: u64,
-    /// What the two counts above would have gained if advice had been obeyed.
-    pub advised_saved: u64,
-    pub advised_spared: u64,
+    /// By effect, and whether that is only predicted.
+    effects: BTreeMap<(Effect, bool), u64>,
     /// Of the attempts that tested a failure which looked hopeless, those that succeeded.
     pub second_opinions: Share,
     pub unrecognised: u64,
@@ -88,6 +90,7 @@ pub struct Churn {
 impl Category {
     pub fn of(attempt: &Attempt) -> Self {
         let has_change = |kind: ChangeKind| attempt.observation.pod.changes.iter().any(|change| change.kind == kind);
+        let bearing = &attempt.answer.bearing;
         let may_be_obeyed = attempt.is_advice() && !attempt.answer.is_unheeded;
         let spares_retries = attempt.answer.failure.as_ref().is_some_and(|failure| failure.spared_retries);
         Self {
@@ -99,7 +102,12 @@ impl Category {
             would_save_a_user_retry: may_be_obeyed && attempt.is_a_free_retry(),
             would_spare_retries: may_be_obeyed && spares_retries,
             failure: attempt.answer.failure.as_ref().map(|failure| (failure.cause, failure.fault)),
-            gave_up: attempt.answer.verdict == Verdict::GiveUp && !attempt.is_advice(),
+            gave_up: attempt.is_final_failure(),
+            // A step that was ended before its retry could start has gained nothing.
+            rescue: bearing.rescue.filter(|rescue| *rescue == Rescue::Advised || !attempt.is_final_failure()),
+            failed_after_rescue: bearing.follows_a_rescue && attempt.is_final_failure(),
+            ends_early: bearing.ends_early,
+            left_alone: !bearing.left_alone.is_empty(),
             saved_a_user_retry: !attempt.is_advice() && attempt.is_a_free_retry(),
             spared_retries: !attempt.is_advice() && spares_retries,
             second_opinion_passed: match attempt.answer.second_opinion {
@@ -121,6 +129,19 @@ impl Category {
             ),
         }
     }
+
+    /// Each with whether it is only predicted.
+    pub fn effects(self) -> impl Iterator<Item = (Effect, bool)> {
+        let all = [
+            (self.rescue.is_some(), Effect::Rescued, self.rescue == Some(Rescue::Advised)),
+            (self.failed_after_rescue, Effect::FailedAfterRescue, false),
+            (self.saved_a_user_retry || self.would_save_a_user_retry, Effect::Saved, self.is_advice),
+            (self.spared_retries || self.would_spare_retries, Effect::Spared, self.is_advice),
+            (self.ends_early, Effect::EndedEarly, self.is_advice),
+            (self.left_alone, Effect::LeftAlone, true),
+        ];
+        all.into_iter().filter(|(has_it, ..)| *has_it).map(|(_, effect, is_predicted)| (effect, is_predicted))
+    }
 }
 
 impl Share {
@@ -136,10 +157,9 @@ impl Totals {
         let those_if = |holds: bool| if holds { attempts } else { 0 };
         self.attempts += attempts;
         self.gave_up += those_if(category.gave_up);
-        self.saved_user_retries += those_if(category.saved_a_user_retry);
-        self.hopeless_retries_spared += those_if(category.spared_retries);
-        self.advised_saved += those_if(category.would_save_a_user_retry);
-        self.advised_spared += those_if(category.would_spare_retries);
+        for effect in category.effects() {
+            *self.effects.entry(effect).or_default() += attempts;
+        }
         self.unrecognised += those_if(category.unrecognised);
         self.outgrew_their_memory += those_if(category.outgrew_its_memory);
         if let Some(failure) = category.failure {
@@ -170,6 +190,15 @@ impl Totals {
             let share = if protected { &mut self.protected } else { &mut self.unprotected };
             share.add(attempts, lost_its_host);
         }
+    }
+
+    pub fn had(&self, effect: Effect) -> u64 {
+        self.effects.get(&(effect, false)).copied().unwrap_or(0)
+    }
+
+    /// Had all advice been enforced.
+    pub fn would_have(&self, effect: Effect) -> u64 {
+        self.effects.get(&(effect, true)).copied().unwrap_or(0)
     }
 
     /// The failures that `counts` accepts, and what they cost.

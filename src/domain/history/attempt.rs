@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Reset;
+use super::effect::{Bearing, Ending};
 use crate::domain::kube::lenient::is_default;
 use crate::domain::observe::Observation;
 use crate::domain::{Cause, Delivery, Fault, Verdict};
@@ -57,12 +58,20 @@ pub struct Answer {
     pub reset: Option<Box<Reset>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub second_opinion: Option<SecondOpinion>,
-    /// It was stamped on a pod whose engine could not be made to act on it, so it is no saving, not even a possible one.
+    /// It is advice that its engine could not have been made to act on, so it is no saving, not even a possible one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unheeded: bool,
     /// The `first_seq` of each earlier failure that the user had paid for, and that is now known to be an outage's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refunded: Vec<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bearing: Bearing,
+    /// Added later, by the watcher. The rest of the answer stands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ending: Option<Box<Ending>>,
+    /// The destinations to tell, should its step end with this failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notify: Vec<String>,
     #[serde(skip)]
     pub recheck_after: Option<Duration>,
 }

@@ -6,6 +6,7 @@
 //! stay in memory.
 
 mod attempt;
+mod effect;
 mod reset;
 mod tally;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub use attempt::{Answer, Attempt, Balance, Budget, Counts, Failure, Outgrown, SecondOpinion};
+pub use effect::{Bearing, Effect, Ending, Rescue, rescue};
 pub use reset::{Reset, ResetRefusal, describe_reset};
 pub use tally::Tally;
 

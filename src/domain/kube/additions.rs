@@ -59,14 +59,6 @@ pub struct Additions {
     /// It is kept only off hosts that no pod should use, so a wait for another is plain queueing.
     #[serde(skip_serializing_if = "is_default")]
     pub only_queues: bool,
-    /// These three are the first release's form of `fields`, which is only read.
-    #[serde(skip_serializing)]
-    annotations: BTreeMap<String, Change>,
-    #[serde(skip_serializing)]
-    labels: BTreeMap<String, Change>,
-    /// By container, then `limits` or `requests`.
-    #[serde(skip_serializing)]
-    memory: BTreeMap<String, BTreeMap<String, Change>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -95,6 +87,7 @@ impl std::fmt::Display for PodChange {
         match self.kind {
             ChangeKind::Excluded => write!(f, "retryd kept the pod off {values}, by {}.", self.key),
             ChangeKind::Avoided => write!(f, "retryd had the pod avoid {values}, by {}.", self.key),
+            ChangeKind::Set if self.values.is_empty() => write!(f, "retryd changed {}.", self.key),
             ChangeKind::Set => write!(f, "retryd set {} to {values}.", self.key),
         }
     }
@@ -104,19 +97,7 @@ impl Additions {
     /// None are known if the annotation is missing or unreadable.
     pub fn of(pod: &Pod) -> Self {
         let text = pod.metadata.annotations.get(RECORD);
-        let mut additions: Self = text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-        for (key, change) in std::mem::take(&mut additions.annotations) {
-            additions.fields.push(FieldChange::new(None, &["metadata", "annotations", &key], change));
-        }
-        for (key, change) in std::mem::take(&mut additions.labels) {
-            additions.fields.push(FieldChange::new(None, &["metadata", "labels", &key], change));
-        }
-        for (container, changes) in std::mem::take(&mut additions.memory) {
-            for (kind, change) in changes {
-                additions.fields.push(FieldChange::new(Some(&container), &["resources", &kind, "memory"], change));
-            }
-        }
-        additions
+        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
     /// What was changed, without the values that the user had written there.
@@ -386,16 +367,5 @@ mod tests {
         assert_eq!(json!(additions_of(&pod).changes()), listed);
         additions_of(&pod).take_back(&mut pod);
         assert_eq!(pod, original);
-    }
-
-    #[test]
-    fn the_first_releases_annotation_is_taken_back() {
-        let record = r#"{"labels":{"a":{"is":"1"}},"annotations":{"b":{"was":"x","is":"y"}},
-            "memory":{"main":{"limits":{"was":"1Gi","is":"2Gi"}}}}"#;
-        let spec = |memory| json!({"containers": [{"name": "main", "resources": {"limits": {"memory": memory}}}]});
-        let mut pod =
-            json!({"metadata": {"labels": {"a": "1"}, "annotations": {"b": "y", RECORD: record}}, "spec": spec("2Gi")});
-        additions_of(&pod).take_back(&mut pod);
-        assert_eq!(pod, json!({"metadata": {"annotations": {"b": "x"}}, "spec": spec("1Gi")}));
     }
 }

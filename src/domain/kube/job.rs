@@ -83,6 +83,11 @@ impl Job {
         self.spec.completion_mode == "Indexed"
     }
 
+    /// Whether several indexes draw on one limit.
+    pub fn shares_its_limit(&self) -> bool {
+        self.is_indexed() && self.spec.backoff_limit_per_index.is_none() && self.spec.completions > Some(1)
+    }
+
     /// How many of its pods run side by side.
     pub fn places(&self) -> u32 {
         self.spec.parallelism.unwrap_or(1).min(self.spec.completions.unwrap_or(u32::MAX)).max(1)
@@ -120,7 +125,12 @@ impl Job {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.condition_among(&ENDED).is_some()
+        self.end().is_some()
+    }
+
+    /// The condition that it has once all its pods have ended.
+    pub fn end(&self) -> Option<&Condition> {
+        self.condition_among(&ENDED)
     }
 
     /// It will make no further pod.

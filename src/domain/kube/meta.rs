@@ -20,6 +20,7 @@ object! {
         pub namespace: String,
         pub uid: String,
         pub resource_version: String,
+        pub generation: i64,
         pub labels: StringMap,
         pub annotations: StringMap,
         pub owner_references: Vec<Owner>,
@@ -99,6 +100,14 @@ impl Meta {
     /// An annotation or, failing that, a label.
     pub fn tag(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).or(self.labels.get(key)).filter(|value| !value.is_empty())
+    }
+
+    /// For an owner of which many are kept: drops all but its name, retryd's marks and this label.
+    pub(super) fn keep_only_marks_and(&mut self, label: &str) {
+        self.annotations.retain(|key, _| key.starts_with(MARK_PREFIX));
+        self.labels.retain(|key, _| key.starts_with(MARK_PREFIX) || key == label);
+        self.owner_references = Vec::new();
+        self.finalizers = Vec::new();
     }
 
     /// A pod's metadata with those of this owner's marks that it does not set itself; `None` if there are none.

@@ -2,7 +2,10 @@
 
 use compact_str::CompactString;
 
-use super::{MARK_PREFIX, Meta};
+use super::Meta;
+
+/// The label with the UID of its PipelineRun, if it has one.
+pub const PIPELINE_RUN: &str = "tekton.dev/pipelineRunUID";
 
 object! {
     pub struct TaskRun {
@@ -29,17 +32,14 @@ object! {
         pub r#type: CompactString,
         pub status: CompactString,
         pub reason: CompactString,
+        pub last_transition_time: Option<jiff::Timestamp>,
     }
 }
 
 impl TaskRun {
     /// Without what nothing reads, for callers that keep many TaskRuns.
     pub fn slim(mut self) -> Self {
-        let meta = &mut self.metadata;
-        meta.annotations.retain(|key, _| key.starts_with(MARK_PREFIX));
-        meta.labels.retain(|key, _| key.starts_with(MARK_PREFIX));
-        meta.owner_references = Vec::new();
-        meta.finalizers = Vec::new();
+        self.metadata.keep_only_marks_and(PIPELINE_RUN);
         self
     }
 

@@ -6,7 +6,10 @@ use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{DeviceClass, Event, HeapSize, Host, Job, Limit, Meta, Pod, Pool, TaskRun, Volume, Workflow, check_shape};
+use super::{
+    DeviceClass, Event, HeapSize, Host, Job, Limit, Meta, Namespace, Pod, Pool, RetryPolicy, TaskRun, Volume, Workflow,
+    check_shape,
+};
 use crate::domain::Invalid;
 use crate::domain::text::excerpt;
 
@@ -111,6 +114,8 @@ views! {
     Job: ["Job"],
     Workflow: ["Workflow"],
     TaskRun: ["TaskRun"],
+    RetryPolicy: ["RetryPolicy"],
+    Namespace: ["Namespace"],
     Event: ["Event"],
     Limit: ["LimitRange", "ResourceQuota"],
     DeviceClass: ["DeviceClass"],

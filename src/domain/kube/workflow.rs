@@ -5,7 +5,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use jiff::Timestamp;
 
-use super::{MARK_PREFIX, Meta, RetryStrategy};
+use super::{Meta, RetryStrategy};
 use crate::domain::time::after;
 
 /// The label that says which of several controllers runs it.
@@ -26,7 +26,9 @@ object! {
     }
 
     pub struct WorkflowStatus {
+        pub phase: CompactString,
         pub started_at: Option<Timestamp>,
+        pub finished_at: Option<Timestamp>,
         pub stored_workflow_template_spec: Option<Box<WorkflowSpec>>,
     }
 }
@@ -34,11 +36,7 @@ object! {
 impl Workflow {
     /// Without what nothing reads, for callers that keep many Workflows.
     pub fn slim(mut self) -> Self {
-        let meta = &mut self.metadata;
-        meta.annotations.retain(|key, _| key.starts_with(MARK_PREFIX));
-        meta.labels.retain(|key, _| key.starts_with(MARK_PREFIX) || key == INSTANCE);
-        meta.owner_references = Vec::new();
-        meta.finalizers = Vec::new();
+        self.metadata.keep_only_marks_and(INSTANCE);
         self
     }
 

@@ -9,8 +9,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::ceilings::Ceilings;
+use super::destinations::{Destination, Destinations};
 use super::job_labels::JobLabels;
 use super::marks::{self, POLICY};
+use super::teams::TeamPolicies;
 use super::{Policy, PolicySettings};
 use crate::domain::invalid::suggest;
 use crate::domain::kube::{Meta, Scalar, StringMap, is_label_value};
@@ -44,6 +46,11 @@ struct FileSettings {
     /// Labels, as key or key=value, of further Jobs or their pods whose backoffLimit must be left alone.
     #[serde(default)]
     steer_only_jobs: Vec<String>,
+    /// Where policies may send word of a step's final failure, by name.
+    #[serde(default)]
+    destinations: BTreeMap<String, Destination>,
+    /// The status page's address, for links in those messages.
+    page_url: Option<String>,
     /// Policies by name.
     #[serde(rename = "policies")]
     #[schemars(with = "Option<BTreeMap<String, PolicySettings>>")]
@@ -77,6 +84,7 @@ pub struct Catalog {
     signatures: Signatures,
     pub host_signals: HostSignals,
     steer_only_jobs: JobLabels,
+    pub destinations: Destinations,
 }
 
 /// The policy file's JSON Schema.
@@ -96,6 +104,7 @@ impl Catalog {
         let mut catalog = Self { ceilings: settings.ceilings.unwrap_or_default(), signatures, ..Self::default() };
         catalog.host_signals = HostSignals::checked(settings.host_signals, &file.at("host_signals"))?;
         catalog.steer_only_jobs = JobLabels::read(&settings.steer_only_jobs, &file.at("steer_only_jobs"))?;
+        catalog.destinations = Destinations::checked(settings.destinations, settings.page_url, file)?;
         let mut pattern_bytes = catalog.signatures.pattern_bytes();
         for (name, field) in file.at("policies").entries() {
             if name.is_empty() || !is_label_value(name) {
@@ -103,6 +112,7 @@ impl Catalog {
             }
             let mut policy = Policy { name: name.into(), ..Policy::default() };
             policy.overlay(&field, &[])?;
+            catalog.destinations.check_names(&field, None)?;
             pattern_bytes += policy.pattern_bytes();
             check_total(&field.path, pattern_bytes)?;
             if policy.namespaces.is_none() {
@@ -138,13 +148,19 @@ impl Catalog {
         self.policies.get(name)
     }
 
-    /// The policy that the pod names, or else that its namespace and labels select, before [`Self::tailor`].
-    pub fn base_for(&self, namespace: &str, pod: &Meta) -> Arc<Policy> {
-        let selected = self.select(namespace, &pod.labels);
+    /// The policy that the pod names, or else that its namespace and labels select, before [`Self::tailor`]. Those of its
+    /// own namespace come before the file's.
+    pub fn base_for(&self, namespace: &str, pod: &Meta, own: &TeamPolicies) -> Arc<Policy> {
+        let of_the_file = self.select(namespace, &pod.labels);
+        let selected =
+            &own.select(&pod.labels).map_or_else(|| Arc::clone(of_the_file), |own| inheriting(own, of_the_file));
         let Some(name) = pod.tag(POLICY) else { return Arc::clone(selected) };
+        if let Some(named) = own.get(name) {
+            return inheriting(named, of_the_file);
+        }
         // A bad annotation must not stop a workflow.
         let complaint = match self.get(name) {
-            Some(named) if self.may_choose(namespace, named, selected) => return inheriting(named, selected),
+            Some(named) if self.may_choose(namespace, named, of_the_file) => return inheriting(named, selected),
             Some(_) => not_for(POLICY, name, namespace),
             None => {
                 let problem = format!("there is no policy {:?}, so it was ignored", excerpt(name));
@@ -184,7 +200,7 @@ impl Catalog {
             || policy.namespaces.as_ref().is_none_or(|allowed| allowed.iter().any(|name| name == namespace))
     }
 
-    fn select(&self, namespace: &str, labels: &StringMap) -> &Arc<Policy> {
+    pub(super) fn select(&self, namespace: &str, labels: &StringMap) -> &Arc<Policy> {
         let chosen = self.selectors.iter().find(|selector| {
             (selector.namespaces.is_empty() || selector.namespaces.iter().any(|name| name == namespace))
                 && selector.labels.iter().all(|(key, value)| labels.get(key) == Some(&value.0))
@@ -193,8 +209,15 @@ impl Catalog {
     }
 
     /// A request's policy, on the base that it names or else on `selected`.
-    pub fn resolve(&self, selected: &Policy, namespace: &str, request: &Field<'_>) -> Result<Arc<Policy>, Invalid> {
+    pub fn resolve(
+        &self,
+        selected: &Policy,
+        namespace: &str,
+        request: &Field<'_>,
+        own: &TeamPolicies,
+    ) -> Result<Arc<Policy>, Invalid> {
         let mut policy = match request.get("name") {
+            Some(name) if let Some(named) = name.value.as_str().and_then(|name| own.get(name)) => Policy::clone(named),
             Some(name) => {
                 let named = self.named(&name)?;
                 if self.may_choose(namespace, &named, selected) {
@@ -210,6 +233,7 @@ impl Catalog {
             None => selected.clone(),
         };
         policy.overlay(request, &["name", "default_rerun"])?;
+        self.destinations.check_names(request, Some(namespace))?;
         let default_rerun = request.get("default_rerun").map(|field| field.read::<Named<Rerun>>()).transpose()?;
         policy.default_rerun = default_rerun.map(|rerun| rerun.0);
         policy.has_callers_limit = request.get("user_limit").is_some();
@@ -230,7 +254,7 @@ impl Catalog {
     }
 
     /// Adds what the file sets for all policies.
-    fn completed(&self, mut policy: Policy) -> Arc<Policy> {
+    pub(super) fn completed(&self, mut policy: Policy) -> Arc<Policy> {
         policy.signatures = self.signatures.clone();
         policy.host_signals = self.host_signals.clone();
         policy.steer_only_jobs = self.steer_only_jobs.clone();

@@ -8,11 +8,14 @@ mod backoff;
 mod catalog;
 mod caveats;
 mod ceilings;
+mod definition;
+mod destinations;
 mod job_labels;
 mod marks;
 mod placement;
 mod remedies;
 mod rules;
+mod teams;
 #[cfg(test)]
 mod tests;
 
@@ -24,10 +27,13 @@ use serde::Deserialize;
 
 pub use backoff::Backoff;
 pub use catalog::{Catalog, schema};
+pub use definition::definition;
+pub use destinations::{Destination, PLACEHOLDERS};
 pub use marks::marked_rerun;
 pub use placement::Placement;
 pub use remedies::{HangLimit, MemoryGrowth, Remedies, When};
 pub use rules::{Action, Rule};
+pub use teams::TeamPolicies;
 
 use self::backoff::BackoffSettings;
 use self::job_labels::JobLabels;
@@ -67,6 +73,8 @@ struct PolicySettings {
     throttle: Option<ThrottleSettings>,
     placement: Option<PlacementSettings>,
     remedies: Option<RemediesSettings>,
+    /// The destinations to tell when a step finally fails.
+    notify: Option<Vec<String>>,
     /// Whether the webhook changes this policy's pods. Default: as --webhook-mode says.
     webhook_mode: Option<Named<WebhookMode>>,
     /// The only namespaces that may choose this policy by name, or "*" for all.
@@ -97,8 +105,10 @@ struct ThrottleSettings {
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
-    /// Empty unless it comes from the policy file.
+    /// Empty unless it comes from the policy file or from a RetryPolicy.
     pub name: String,
+    /// Tells a RetryPolicy's versions apart.
+    pub revision: String,
     pub engine: Option<Arc<dyn Rules>>,
     /// These three are unset where the engine's own, or else the default, applies.
     pub user_limit: Option<u32>,
@@ -118,6 +128,7 @@ pub struct Policy {
     pub throttle: Option<Throttle>,
     pub placement: Placement,
     pub remedies: Remedies,
+    pub notify: Vec<String>,
     /// The operator's bound on a run's retries, over all budgets.
     pub retry_ceiling: Option<u32>,
     pub memory_ceiling: Option<Quantity>,
@@ -175,6 +186,7 @@ impl Policy {
         set_some(&mut self.rerun, settings.rerun.map(|rerun| rerun.0));
         set_some(&mut self.webhook_mode, settings.webhook_mode.map(|mode| mode.0));
         set_some(&mut self.namespaces, settings.namespaces);
+        set(&mut self.notify, settings.notify);
         if let Some(backoff) = settings.backoff {
             self.backoff.get_or_insert_default().overlay(backoff, &field.at("backoff"))?;
         }

@@ -6,7 +6,7 @@ use crate::domain::kube::Meta;
 fn for_pod(file: &Value, namespace: &str, annotations: Value) -> Arc<Policy> {
     let catalog = Catalog::read(&Field::root(file)).unwrap();
     let pod: Meta = serde_json::from_value(json!({"annotations": annotations})).unwrap();
-    catalog.tailor(catalog.base_for(namespace, &pod), namespace, &pod)
+    catalog.tailor(catalog.base_for(namespace, &pod, &TeamPolicies::NONE), namespace, &pod)
 }
 
 #[test]
@@ -33,7 +33,8 @@ fn a_team_cannot_choose_another_teams_policy() {
     assert_eq!(chosen("ci"), ["", "listed", "lent", "shared"]);
 
     let catalog = Catalog::read(&Field::root(&file)).unwrap();
-    let asked = catalog.resolve(&Policy::default(), "ci", &Field::root(&json!({"name": "ml"}))).unwrap();
+    let asked =
+        catalog.resolve(&Policy::default(), "ci", &Field::root(&json!({"name": "ml"})), &TeamPolicies::NONE).unwrap();
     assert_eq!((asked.name.as_str(), asked.warnings.len()), ("", 1));
 }
 

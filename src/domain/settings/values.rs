@@ -8,7 +8,6 @@ use serde::de::{Deserialize, Deserializer, Error};
 use serde_json::Value;
 
 use crate::domain::invalid::suggest;
-use crate::domain::text::same_name;
 use crate::domain::time::parse_duration;
 use crate::domain::{Quantity, Word};
 
@@ -152,9 +151,7 @@ impl JsonSchema for Size {
 impl<'de, T: Word> Deserialize<'de> for Named<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = String::deserialize(input)?;
-        let is_meant =
-            |word: &&T| same_name(&text, word.name()) || same_name(&text, &format!("{}{}", T::PREFIX, word.name()));
-        T::ALL.iter().find(is_meant).map(|word| Self(*word)).ok_or_else(|| {
+        T::from_typed(&text).map(Self).ok_or_else(|| {
             let names: Vec<_> = T::ALL.iter().map(|word| word.name()).collect();
             D::Error::custom(suggest(&text, &names))
         })

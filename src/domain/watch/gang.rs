@@ -9,7 +9,7 @@ use crate::domain::gang::{MAX_MEMBERS, Patience};
 use crate::domain::observe::{Evidence, Reading, has_ended};
 use crate::domain::policy::Policy;
 use crate::domain::report::{AttemptReport, ObservedReport};
-use crate::domain::stamp::Stamp;
+use crate::domain::stamp::{NO_STAMPS, Obedience, Stamp, StampKind};
 use crate::domain::{Cause, Delivery, NodeKey};
 
 /// What has become of a watched gang.
@@ -42,6 +42,7 @@ pub fn observe_gang(
         attempt: identity.attempt,
         stamp: first_stamp(&members),
         engines_limit: identity.behaviour.limit,
+        obedience: obedience(identity),
         members,
         patience,
         policy,
@@ -53,6 +54,14 @@ pub fn observe_gang(
         observed.report.delivery = Delivery::Stamped;
     }
     observed
+}
+
+/// A gang is only ever stamped in its favour.
+fn obedience(identity: &Identity) -> Obedience {
+    if identity.behaviour.reads_stamps {
+        return Obedience { ignored: vec![StampKind::GiveUp], why: "a gang is never stopped", ..Obedience::default() };
+    }
+    Obedience { ignored: StampKind::ALL.into(), why: NO_STAMPS, ..Obedience::default() }
 }
 
 /// A gang's controller acts on the first member to fail, so only that one's stamp was obeyed.

@@ -1,5 +1,6 @@
 //! What to do about a pod that the watcher sees. The watcher itself only fetches and carries out.
 
+mod end;
 mod gang;
 mod hidden;
 mod hosts;
@@ -7,6 +8,7 @@ mod news;
 mod owner;
 mod pod;
 
+pub use end::OwnerEnd;
 pub use gang::{GangState, done_with, observe_gang, state_of_gang};
 pub use hidden::{correction, hidden_failure};
 pub use hosts::{departed, host_of};

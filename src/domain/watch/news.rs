@@ -5,7 +5,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::domain::explain;
-use crate::domain::history::Attempt;
 use crate::domain::observe::Finding;
 use crate::domain::time::{elapsed, minutes};
 
@@ -19,8 +18,8 @@ pub(super) fn backdating(finish: Timestamp, now: Timestamp) -> Option<Timestamp>
 }
 
 /// Whether a failure is fresh enough for an Event. An older one's may have been written and have expired.
-pub fn is_news(attempt: &Attempt, now: Timestamp) -> bool {
-    elapsed(attempt.recorded_time, now) < EVENT_LIFE / 2
+pub fn is_news(failed: Timestamp, now: Timestamp) -> bool {
+    elapsed(failed, now) < EVENT_LIFE / 2
 }
 
 /// `advice` replaces the usual one for the cause.

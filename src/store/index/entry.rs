@@ -51,11 +51,13 @@ columns! {
         memory_gib_seconds: i64,
         gpu_seconds: i64,
         pod_hash: i64,
+        node_hash: i64,
         fingerprint: i64,
         cluster: String,
         namespace: String,
         workload: String,
         host: String,
+        gang_hosts: String,
         names: String,
     }
 }
@@ -101,18 +103,34 @@ impl Entry {
             memory_gib_seconds: cost.memory_gib_seconds as i64,
             gpu_seconds: cost.gpu_seconds as i64,
             pod_hash: hash_of(&observation.pod.name),
+            node_hash: hash_of(&row.node),
             fingerprint: if observation.finding.is_none() { observation.fingerprint } else { 0 },
             cluster: row.cluster.clone(),
             namespace: row.namespace.clone(),
             workload: row.workload.clone(),
             host: row.host.clone(),
+            gang_hosts: gang_hosts(&observation, &row.host),
             names: fold(&names.join(" ")),
         }
+    }
+
+    /// `None` unless its step ended with it.
+    pub(super) fn slot_if_final(&self) -> Option<SlotKey> {
+        let slot = || SlotKey { workflow_id: self.workflow_id.clone(), node_id: self.node_id.clone(), seq: self.seq };
+        category::unpack(self.kind).gave_up.then(slot)
     }
 
     pub(super) fn has_failed(&self) -> bool {
         category::unpack(self.kind).failure.is_some()
     }
+}
+
+fn gang_hosts(observation: &Observation, first: &str) -> String {
+    if !observation.is_a_gang() {
+        return String::new();
+    }
+    let others = observation.guilty_hosts().into_iter().filter(|host| host != first && !host.is_empty());
+    others.fold(" ".into(), |hosts: String, host| hosts + &host + " ")
 }
 
 impl WorkflowChange {

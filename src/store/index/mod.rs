@@ -5,6 +5,7 @@
 //! however often it is done. A reader first has it finish what was queued, so it sees every verdict given so far.
 
 mod entry;
+mod notices;
 pub(super) mod rollup;
 
 use std::collections::HashMap;
@@ -110,6 +111,8 @@ async fn reindex(connection: &mut Connection, slots: &[SlotKey]) -> Result<(), S
     let added: Vec<_> = rows.iter().map(Entry::of).collect();
     let sql = "INSERT INTO attempt_index ({columns}) {rows}";
     connection.with_rows::<_, ()>(sql, &added, Plan::Fresh).await?;
+
+    notices::add(connection, &added).await?;
 
     let mut sums = Changes::default();
     let mut workflows = HashMap::new();

@@ -103,7 +103,7 @@ fn starts_with_the_memory_that_passed(lab: &Lab, replicas: &[Server]) {
     let first =
         Job::new(lab, "nightly-1", spec("big", 1, mended.clone())).run(&[Lab::ending(137, "OOMKilled"), pass()]);
     assert_eq!(first.iter().map(memory_of).collect::<Vec<_>>(), ["1Gi", "2Gi"]);
-    until("it is recorded", || replicas[0].call("GetReport", json!({"workload": "big"}))["report"]["attempts"] == "2");
+    until("it is recorded", || replicas[0].call("GetReport", json!({"workload": "big"}))["report"]["attempts"] == 2);
     let first_pod = |name, image, labels| memory_of(&Job::new(lab, name, spec(image, 1, labels)).run(&[pass()])[0]);
     assert_eq!(first_pod("nightly-2", "big", mended.clone()), "2Gi");
     assert_eq!([first_pod("nightly-3", "big:2", mended), first_pod("nightly-4", "big", ignored())], ["1Gi", "1Gi"]);
@@ -115,7 +115,7 @@ fn is_ended_only_for_a_retry(lab: &Lab, replicas: &[Server]) {
     let names: Vec<_> = (0..10).map(|number| format!("report-{number}")).collect();
     each(&names, |name| Job::new(lab, name, spec("quick", 1, json!({}))).run(&[with(just_started(), pass())]));
     until("they are recorded", || {
-        replicas[0].call("GetReport", json!({"workload": "quick"}))["report"]["attempts"] == "10"
+        replicas[0].call("GetReport", json!({"workload": "quick"}))["report"]["attempts"] == 10
     });
     let jobs = [
         ("report-10", 1, mended.clone()),

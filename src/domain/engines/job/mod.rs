@@ -12,7 +12,7 @@ use schemars::json_schema;
 use serde_json::Value;
 
 pub use lint::job as lint_job_spec;
-pub use obeying::channel as job_channel;
+pub use obeying::{channel as job_channel, ignores as job_ignores};
 pub use tracking::Tracking;
 
 use self::spec::Spec;

@@ -8,29 +8,38 @@ use crate::domain::observe::{Evidence, Finding};
 use crate::domain::settings::Field;
 use crate::domain::stamp::{Channel, StampKind};
 
-/// `None` if the Job would not act on this verdict. `is_left_alone` if its creator does not expect a second pod.
+/// `Err` says why the Job would not act on this verdict. `is_left_alone` if its creator does not expect a second pod.
 pub fn channel(
     job: &Job,
     evidence: &Evidence,
     finding: &Finding,
     kind: StampKind,
     is_left_alone: bool,
-) -> Option<Channel> {
+) -> Result<Channel, &'static str> {
+    const OWN_RULE: &str = "a rule of the Job's own decides that failure";
     if evidence.was_deleted_at_its_owners_deadline() {
-        return None;
+        return Err("the Job's deadline had passed");
     }
-    let mut reads_stamps = false;
-    if let Some(rules) = &job.spec.pod_failure_policy {
-        let spec: Spec = Field::root(&json!({"podFailurePolicy": rules})).read().ok()?;
-        if let Some((action, is_for_the_stamp)) = spec.first_match(evidence, finding, kind) {
-            return (is_for_the_stamp && carries_out(action, kind)).then_some(Channel::Stamp);
-        }
-        reads_stamps = spec.reads_stamps();
+    let rules = rules_of(job).ok_or(OWN_RULE)?;
+    if let Some((action, is_for_the_stamp)) = rules.first_match(evidence, finding, kind) {
+        return (is_for_the_stamp && carries_out(action, kind)).then_some(Channel::Stamp).ok_or(OWN_RULE);
     }
-    if has_an_adjustable_limit(job, evidence) && !is_left_alone {
-        return Some(Channel::BackoffLimit);
+    match why_its_limit_is_fixed(job, evidence, is_left_alone) {
+        None => Ok(Channel::BackoffLimit),
+        Some(_) if rules.reads_stamps() && kind == StampKind::Retry => Ok(Channel::Stamp),
+        Some(why) => Err(why),
     }
-    (reads_stamps && kind == StampKind::Retry).then_some(Channel::Stamp)
+}
+
+/// Whether a rule of the Job's own keeps the failure from being counted, with or without retryd.
+pub fn ignores(job: &Job, evidence: &Evidence, finding: &Finding) -> bool {
+    let first_match = rules_of(job).and_then(|rules| rules.first_match(evidence, finding, StampKind::Retry));
+    first_match == Some((Action::Ignore, false))
+}
+
+/// `None` if they cannot be read.
+fn rules_of(job: &Job) -> Option<Spec> {
+    Field::root(&json!({"podFailurePolicy": job.spec.pod_failure_policy})).read().ok()
 }
 
 fn carries_out(action: Action, kind: StampKind) -> bool {
@@ -41,11 +50,16 @@ fn carries_out(action: Action, kind: StampKind) -> bool {
     }
 }
 
-/// A limit for each index is immutable. Under `OnFailure` the limit also bounds restarts in place, which are the user's.
-fn has_an_adjustable_limit(job: &Job, evidence: &Evidence) -> bool {
-    job.spec.backoff_limit_per_index.is_none()
-        && evidence.pod.spec.restart_policy != "OnFailure"
-        && !is_another_controllers(job)
+fn why_its_limit_is_fixed(job: &Job, evidence: &Evidence, is_left_alone: bool) -> Option<&'static str> {
+    if job.spec.backoff_limit_per_index.is_some() {
+        Some("backoffLimitPerIndex cannot be changed, and no rule of the Job's reads the stamp")
+    } else if evidence.pod.spec.restart_policy == "OnFailure" {
+        Some("under restartPolicy: OnFailure, the Job's limit also bounds restarts in place")
+    } else if is_another_controllers(job) {
+        Some("another controller runs or owns the Job")
+    } else {
+        is_left_alone.then_some("whatever made the Job expects no second pod")
+    }
 }
 
 /// Another controller may run the Job itself, or compare it with the one that it asked for.

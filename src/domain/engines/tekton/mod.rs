@@ -2,11 +2,11 @@
 
 mod obeying;
 
-pub use self::obeying::{Ending, channel};
+pub use self::obeying::{Ending, channel, is_heeded};
 
 use super::identity::{number, selector};
 use super::{Engine, Identity};
-use crate::domain::kube::{Meta, Pod};
+use crate::domain::kube::{Meta, PIPELINE_RUN, Pod};
 
 pub(super) struct Tekton;
 
@@ -16,7 +16,7 @@ impl Engine for Tekton {
         let retry = pod.name.rsplit_once("-pod-retry").map(|(_, retry)| retry);
         let task = pod.labels.get("tekton.dev/pipelineTask").or(pod.labels.get("tekton.dev/task"));
         Some(Identity {
-            workflow: pod.labels.get("tekton.dev/pipelineRunUID").unwrap_or(&task_run.uid).into(),
+            workflow: pod.labels.get(PIPELINE_RUN).unwrap_or(&task_run.uid).into(),
             node: task_run.uid.clone(),
             attempt: if pod.name.ends_with("-pod") { Some(0) } else { number(retry) },
             template: task.unwrap_or_default().into(),

@@ -28,7 +28,7 @@ fn attempt_of<'a>(status: &'a TaskRunStatus, pod: &str) -> Option<&'a TaskRunSta
     status.retries_status.iter().chain([status]).find(|attempt| attempt.pod_name == pod)
 }
 
-fn is_heeded(run: &TaskRun, kind: StampKind) -> bool {
+pub fn is_heeded(run: &TaskRun, kind: StampKind) -> bool {
     kind != StampKind::GiveUp || run.spec.retries <= MAX_SKIPPED
 }
 
