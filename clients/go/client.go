@@ -13,8 +13,12 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 
+	"retryd/internal/trim"
 	retrydv1 "retryd/v1"
 )
+
+// Version is that of the release that this client is of.
+const Version = "0.2.0"
 
 // The verdicts.
 const (
@@ -112,7 +116,11 @@ func (c *Client) place(ctx context.Context, step Step, pod *corev1.Pod) (*retryd
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.service.ComputeRetryAffinity(ctx, placementRequest(c.cluster, step, text))
+	trimmed, err := trim.PodToPatch.Text(text)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.service.ComputeRetryAffinity(ctx, placementRequest(c.cluster, step, trimmed))
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
 
+	"retryd/internal/trim"
 	retrydv1 "retryd/v1"
 )
 
@@ -112,23 +113,12 @@ func verdictRequest(cluster string, step Step, attempt Attempt) (*retrydv1.Shoul
 	return request, nil
 }
 
-// Without the bulk that retryd never reads, so that a large gang fits in one request.
 func (m Member) message() (*retrydv1.Member, error) {
-	if m.Pod != nil {
-		pod := *m.Pod
-		pod.ManagedFields = nil
-		m.Pod = &pod
-	}
-	if m.Host != nil {
-		host := *m.Host
-		host.ManagedFields, host.Annotations, host.Status.Images = nil, nil, nil
-		m.Host = &host
-	}
-	pod, podErr := asText(m.Pod)
-	host, hostErr := asText(m.Host)
+	pod, podErr := asText(trim.Pod, m.Pod)
+	host, hostErr := asText(trim.Host, m.Host)
 	message := &retrydv1.Member{Pod: pod, Host: host}
 	for i := range m.Events {
-		event, err := asText(&m.Events[i])
+		event, err := asText(trim.Event, &m.Events[i])
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +127,7 @@ func (m Member) message() (*retrydv1.Member, error) {
 	return message, errors.Join(podErr, hostErr)
 }
 
-func placementRequest(cluster string, step Step, pod []byte) *retrydv1.ComputeRetryAffinityRequest {
+func placementRequest(cluster string, step Step, pod string) *retrydv1.ComputeRetryAffinityRequest {
 	return &retrydv1.ComputeRetryAffinityRequest{
 		Cluster:   cluster,
 		Namespace: step.Namespace,
@@ -146,15 +136,19 @@ func placementRequest(cluster string, step Step, pod []byte) *retrydv1.ComputeRe
 		Workload:  step.Workload,
 		Policy:    step.Policy,
 		GangSize:  step.GangSize,
-		Pod:       structpb.NewStringValue(string(pod)),
+		Pod:       structpb.NewStringValue(pod),
 	}
 }
 
 // Text costs both sides less than a Struct, and keeps large integers whole.
-func asText[T any](object *T) (*structpb.Value, error) {
+func asText[T any](kind trim.Kind, object *T) (*structpb.Value, error) {
 	if object == nil {
 		return nil, nil
 	}
-	text, err := json.Marshal(object)
-	return structpb.NewStringValue(string(text)), err
+	whole, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	text, err := kind.Text(whole)
+	return structpb.NewStringValue(text), err
 }

@@ -5,6 +5,7 @@ use std::process::ChildStdout;
 
 use crate::support::certificates::Certificates;
 use crate::support::lab::Background;
+use crate::support::proxy::{Fault, Proxy};
 use crate::support::*;
 
 const TOKEN: &str = "engine-0123456789abcdef";
@@ -46,6 +47,12 @@ struct Driver {
 }
 
 impl Driver {
+    fn start(command: &mut Command) -> Self {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let answers = BufReader::new(process.stdout.take().unwrap());
+        Self { process: Background(process), answers }
+    }
+
     fn call(&mut self, call: Value) -> Value {
         writeln!(self.process.0.stdin.as_mut().unwrap(), "{}", with(json!({"workflow": fresh()}), call)).unwrap();
         let mut line = String::new();
@@ -62,7 +69,32 @@ impl Driver {
     }
 }
 
+/// Through one address, as that of a Service.
+fn sends_no_secret_and_leaves_a_silent_replica(command: &mut Command) {
+    let server = Server::new(&[]);
+    let relay = Proxy::to(server.address.rsplit(':').next().unwrap().parse().unwrap());
+    let driver = &mut Driver::start(command.env("RETRYD_ADDRESS", format!("127.0.0.1:{}", relay.port)));
+    let main = json!({"name": "main", "image": "x", "args": ["hunter2"], "env": [{"name": "KEY", "value": "hunter2"}]});
+    let applied = json!({"kubectl.kubernetes.io/last-applied-configuration": "hunter2"});
+    let pod = with(
+        exited("h1", 1, ""),
+        json!({"metadata": {"name": "seen", "annotations": applied}, "spec": {"containers": [main]}}),
+    );
+    let step = json!({"workflow": fresh(), "pod": pod});
+    for (text, is_sent) in [("hunter2", false), ("seen", true)] {
+        relay.set(Fault::LoseReply(text));
+        driver.expect(with(step.clone(), json!({"attempt": 0})), json!({"verdict": "RETRY"}));
+        let placed = driver.expect(step.clone(), json!({}))["pod"].take();
+        assert_eq!((relay.has_struck(), placed.to_string().matches("hunter2").count()), (is_sent, 3), "{placed}");
+        assert_contains!(placed["spec"]["affinity"], "h1");
+    }
+    relay.go_silent();
+    let report = with(step, json!({"attempt": 0}));
+    until("it has a new connection", || driver.call(report.clone())["fell_back"] == false);
+}
+
 fn passes_the_cases(command: &mut Command) {
+    sends_no_secret_and_leaves_a_silent_replica(command);
     let database = Database::postgres();
     let certificates = Certificates::new();
     let tokens = File::new(format!("tokens: [{{name: engine, token: {TOKEN}, role: engine}}]"));
@@ -75,9 +107,7 @@ fn passes_the_cases(command: &mut Command) {
         .env("RETRYD_ADDRESS", format!("{}, {},{}", first.address, second.address, third.address))
         .env("RETRYD_TLS_CA", &certificates.authority.path)
         .env("RETRYD_TOKEN_FILE", &token.path);
-    let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let answers = BufReader::new(process.stdout.take().unwrap());
-    let driver = &mut Driver { process: Background(process), answers };
+    let driver = &mut Driver::start(command);
 
     gives_retryds_verdicts(driver);
     places_a_pod_and_keeps_the_rest_of_it(driver);
@@ -156,7 +186,7 @@ fn places_a_pod_and_keeps_the_rest_of_it(driver: &mut Driver) {
     assert_eq!(placed["spec"]["activeDeadlineSeconds"], pod["spec"]["activeDeadlineSeconds"]);
 
     let off = json!({"pod": placed, "policy": {"placement": {"mode": "PLACEMENT_MODE_OFF"}}});
-    assert!(!driver.expect(with(step, off), json!({}))["pod"].to_string().contains("h1"));
+    assert!(!driver.expect(with(step, off), json!({}))["pod"]["spec"].to_string().contains("h1"));
 }
 
 fn reports_and_places_a_gang(driver: &mut Driver) {
@@ -166,7 +196,7 @@ fn reports_and_places_a_gang(driver: &mut Driver) {
     let step = json!({"workflow": fresh(), "gang_size": 2});
     let wanted = json!({"verdict": "RETRY", "cause": "HOST_FAULT", "guilty_hosts": "h2"});
     driver.expect(with(step.clone(), json!({"attempt": 0, "members": members})), wanted);
-    let placed = driver.expect(with(step, json!({"pod": template(json!({}))})), json!({}))["pod"].to_string();
+    let placed = driver.expect(with(step, json!({"pod": template(json!({}))})), json!({}))["pod"]["spec"].to_string();
     assert!(placed.contains("h2") && !placed.contains("h1"), "{placed}");
     // The server refuses this size, which shows that it is sent.
     driver.expect(json!({"pod": template(json!({})), "gang_size": -1}), json!({"fell_back": true}));

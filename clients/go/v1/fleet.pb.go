@@ -801,6 +801,463 @@ func (x *ReleaseHostResponse) GetReleased() bool {
 	return false
 }
 
+// A time in which plain failures are the system's.
+type Outage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name. `ListAttempts` finds its steps by it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What its failures have in common, or the operator's reason.
+	Summary string `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
+	// When its first known failure ended, or as declared.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Absent while a recognised one is open. A declared one's may be in the future.
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// Those that it covers; empty for all.
+	Namespaces []string `protobuf:"bytes,5,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	// Up to 200 that have shown it, each as `NAMESPACE/NAME`.
+	Workloads []string `protobuf:"bytes,6,rep,name=workloads,proto3" json:"workloads,omitempty"`
+	// An operator declared it.
+	Declared bool `protobuf:"varint,7,opt,name=declared,proto3" json:"declared,omitempty"`
+	// The name of that operator's token.
+	Actor string `protobuf:"bytes,8,opt,name=actor,proto3" json:"actor,omitempty"`
+	// Set if an operator ended it: the name of that token.
+	EndedBy       *string `protobuf:"bytes,9,opt,name=ended_by,json=endedBy,proto3,oneof" json:"ended_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outage) Reset() {
+	*x = Outage{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outage) ProtoMessage() {}
+
+func (x *Outage) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outage.ProtoReflect.Descriptor instead.
+func (*Outage) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Outage) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Outage) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Outage) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Outage) GetEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndTime
+	}
+	return nil
+}
+
+func (x *Outage) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *Outage) GetWorkloads() []string {
+	if x != nil {
+		return x.Workloads
+	}
+	return nil
+}
+
+func (x *Outage) GetDeclared() bool {
+	if x != nil {
+		return x.Declared
+	}
+	return false
+}
+
+func (x *Outage) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *Outage) GetEndedBy() string {
+	if x != nil && x.EndedBy != nil {
+		return *x.EndedBy
+	}
+	return ""
+}
+
+// Which outages to list.
+type ListOutagesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's name; may be empty.
+	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Only those that cover this namespace, without the names of others. Empty for all.
+	Namespace     string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOutagesRequest) Reset() {
+	*x = ListOutagesRequest{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOutagesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOutagesRequest) ProtoMessage() {}
+
+func (x *ListOutagesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOutagesRequest.ProtoReflect.Descriptor instead.
+func (*ListOutagesRequest) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListOutagesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ListOutagesRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+// All of them, since they are few.
+type ListOutagesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Newest first.
+	Outages       []*Outage `protobuf:"bytes,1,rep,name=outages,proto3" json:"outages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOutagesResponse) Reset() {
+	*x = ListOutagesResponse{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOutagesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOutagesResponse) ProtoMessage() {}
+
+func (x *ListOutagesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOutagesResponse.ProtoReflect.Descriptor instead.
+func (*ListOutagesResponse) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListOutagesResponse) GetOutages() []*Outage {
+	if x != nil {
+		return x.Outages
+	}
+	return nil
+}
+
+// An outage that an operator knows of.
+type DeclareOutageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's name; may be empty.
+	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Up to 63 letters, digits, `-`, `_` and `.`. Default: one is made up.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// For whoever reads a verdict.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Empty for all.
+	Namespaces []string `protobuf:"bytes,4,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	// Default: now.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Default 1 hour, at most 7 days.
+	Duration      *durationpb.Duration `protobuf:"bytes,6,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeclareOutageRequest) Reset() {
+	*x = DeclareOutageRequest{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeclareOutageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeclareOutageRequest) ProtoMessage() {}
+
+func (x *DeclareOutageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeclareOutageRequest.ProtoReflect.Descriptor instead.
+func (*DeclareOutageRequest) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DeclareOutageRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *DeclareOutageRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DeclareOutageRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *DeclareOutageRequest) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *DeclareOutageRequest) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *DeclareOutageRequest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// The result.
+type DeclareOutageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it is now listed.
+	Outage        *Outage `protobuf:"bytes,1,opt,name=outage,proto3" json:"outage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeclareOutageResponse) Reset() {
+	*x = DeclareOutageResponse{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeclareOutageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeclareOutageResponse) ProtoMessage() {}
+
+func (x *DeclareOutageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeclareOutageResponse.ProtoReflect.Descriptor instead.
+func (*DeclareOutageResponse) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DeclareOutageResponse) GetOutage() *Outage {
+	if x != nil {
+		return x.Outage
+	}
+	return nil
+}
+
+// An outage to end now.
+type EndOutageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's name; may be empty.
+	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Its name.
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndOutageRequest) Reset() {
+	*x = EndOutageRequest{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndOutageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndOutageRequest) ProtoMessage() {}
+
+func (x *EndOutageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndOutageRequest.ProtoReflect.Descriptor instead.
+func (*EndOutageRequest) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *EndOutageRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *EndOutageRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// The result.
+type EndOutageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it is now listed.
+	Outage        *Outage `protobuf:"bytes,1,opt,name=outage,proto3" json:"outage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndOutageResponse) Reset() {
+	*x = EndOutageResponse{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndOutageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndOutageResponse) ProtoMessage() {}
+
+func (x *EndOutageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndOutageResponse.ProtoReflect.Descriptor instead.
+func (*EndOutageResponse) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *EndOutageResponse) GetOutage() *Outage {
+	if x != nil {
+		return x.Outage
+	}
+	return nil
+}
+
 // A span of time, by when attempts ended. One that claims to have ended over 30 days before it was reported counts as of
 // its report.
 type Window struct {
@@ -815,7 +1272,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[10]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +1284,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[10]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +1297,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{10}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Window) GetStartTime() *timestamppb.Timestamp {
@@ -876,7 +1333,7 @@ type GetReportRequest struct {
 
 func (x *GetReportRequest) Reset() {
 	*x = GetReportRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[11]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +1345,7 @@ func (x *GetReportRequest) String() string {
 func (*GetReportRequest) ProtoMessage() {}
 
 func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[11]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +1358,7 @@ func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReportRequest.ProtoReflect.Descriptor instead.
 func (*GetReportRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{11}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetReportRequest) GetCluster() string {
@@ -952,7 +1409,7 @@ type GetReportResponse struct {
 
 func (x *GetReportResponse) Reset() {
 	*x = GetReportResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[12]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1421,7 @@ func (x *GetReportResponse) String() string {
 func (*GetReportResponse) ProtoMessage() {}
 
 func (x *GetReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[12]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1434,7 @@ func (x *GetReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReportResponse.ProtoReflect.Descriptor instead.
 func (*GetReportResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{12}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetReportResponse) GetReport() *Report {
@@ -1005,7 +1462,7 @@ type Report struct {
 	UserFailures int64 `protobuf:"varint,3,opt,name=user_failures,json=userFailures,proto3" json:"user_failures,omitempty"`
 	// Failures by the system's fault.
 	SystemFailures int64 `protobuf:"varint,4,opt,name=system_failures,json=systemFailures,proto3" json:"system_failures,omitempty"`
-	// Failures that got GIVE_UP.
+	// Failures with which a step ended: by GIVE_UP, or by its engine's own rules.
 	GaveUp int64 `protobuf:"varint,5,opt,name=gave_up,json=gaveUp,proto3" json:"gave_up,omitempty"`
 	// Failures by cause and fault, most first.
 	Causes []*CauseTotal `protobuf:"bytes,6,rep,name=causes,proto3" json:"causes,omitempty"`
@@ -1049,21 +1506,33 @@ type Report struct {
 	CostliestWorkloads []*Offender `protobuf:"bytes,25,rep,name=costliest_workloads,json=costliestWorkloads,proto3" json:"costliest_workloads,omitempty"`
 	// What retryd changed in pods, and what came of it.
 	Changes *Changes `protobuf:"bytes,26,opt,name=changes,proto3" json:"changes,omitempty"`
-	// Like `user_retries_saved`, of the verdicts that were only advice.
+	// Like `user_retries_saved`, of the advice that an engine would have obeyed.
 	AdvisedUserRetriesSaved int64 `protobuf:"varint,27,opt,name=advised_user_retries_saved,json=advisedUserRetriesSaved,proto3" json:"advised_user_retries_saved,omitempty"`
-	// Like `hopeless_retries_spared`, of the verdicts that were only advice.
+	// Like `hopeless_retries_spared`, of that advice.
 	AdvisedHopelessRetriesSpared int64 `protobuf:"varint,28,opt,name=advised_hopeless_retries_spared,json=advisedHopelessRetriesSpared,proto3" json:"advised_hopeless_retries_spared,omitempty"`
 	// Workloads whose spec has too little memory, among the latest 2,000 attempts that showed it.
 	MemoryAdvice []*MemoryAdvice `protobuf:"bytes,29,rep,name=memory_advice,json=memoryAdvice,proto3" json:"memory_advice,omitempty"`
 	// Of the attempts that settled whether a failure was hopeless, those that succeeded. The others had the same complaint.
 	SecondOpinionsPassed *Share `protobuf:"bytes,30,opt,name=second_opinions_passed,json=secondOpinionsPassed,proto3" json:"second_opinions_passed,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Steps that run now, whatever the window, and have for far longer than their workload ever took to pass.
+	Hangs []*Hang `protobuf:"bytes,31,rep,name=hangs,proto3" json:"hangs,omitempty"`
+	// Steps that went on where their engine's own limit would have ended them.
+	StepsRescued int64 `protobuf:"varint,32,opt,name=steps_rescued,json=stepsRescued,proto3" json:"steps_rescued,omitempty"`
+	// Those that would have, had advice been enforced.
+	AdvisedStepsRescued int64 `protobuf:"varint,33,opt,name=advised_steps_rescued,json=advisedStepsRescued,proto3" json:"advised_steps_rescued,omitempty"`
+	// Rescued steps that failed in the end.
+	FailedAfterRescue int64 `protobuf:"varint,34,opt,name=failed_after_rescue,json=failedAfterRescue,proto3" json:"failed_after_rescue,omitempty"`
+	// The workloads that enforcing would end early, rerun free or leave alone: of each kind the 50 with the most failures.
+	Previews []*Preview `protobuf:"bytes,35,rep,name=previews,proto3" json:"previews,omitempty"`
+	// Nothing is stored of this cluster, for any time.
+	UnknownCluster bool `protobuf:"varint,36,opt,name=unknown_cluster,json=unknownCluster,proto3" json:"unknown_cluster,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[13]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1544,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[13]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1557,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{13}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Report) GetWindow() *Window {
@@ -1301,6 +1770,239 @@ func (x *Report) GetSecondOpinionsPassed() *Share {
 	return nil
 }
 
+func (x *Report) GetHangs() []*Hang {
+	if x != nil {
+		return x.Hangs
+	}
+	return nil
+}
+
+func (x *Report) GetStepsRescued() int64 {
+	if x != nil {
+		return x.StepsRescued
+	}
+	return 0
+}
+
+func (x *Report) GetAdvisedStepsRescued() int64 {
+	if x != nil {
+		return x.AdvisedStepsRescued
+	}
+	return 0
+}
+
+func (x *Report) GetFailedAfterRescue() int64 {
+	if x != nil {
+		return x.FailedAfterRescue
+	}
+	return 0
+}
+
+func (x *Report) GetPreviews() []*Preview {
+	if x != nil {
+		return x.Previews
+	}
+	return nil
+}
+
+func (x *Report) GetUnknownCluster() bool {
+	if x != nil {
+		return x.UnknownCluster
+	}
+	return false
+}
+
+// What enforcing would do to one workload.
+type Preview struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// EFFECT_ENDED_EARLY, EFFECT_SAVED or EFFECT_LEFT_ALONE.
+	Effect Effect `protobuf:"varint,1,opt,name=effect,proto3,enum=retryd.v1.Effect" json:"effect,omitempty"`
+	// The workload's namespace.
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Its name.
+	Workload string `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
+	// How many of its failures that holds for.
+	Failures int64 `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
+	// Why, for the latest of them.
+	Explanation   string `protobuf:"bytes,5,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Preview) Reset() {
+	*x = Preview{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Preview) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Preview) ProtoMessage() {}
+
+func (x *Preview) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Preview.ProtoReflect.Descriptor instead.
+func (*Preview) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Preview) GetEffect() Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return Effect_EFFECT_UNSPECIFIED
+}
+
+func (x *Preview) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Preview) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *Preview) GetFailures() int64 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *Preview) GetExplanation() string {
+	if x != nil {
+		return x.Explanation
+	}
+	return ""
+}
+
+// A step that may hang.
+type Hang struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its namespace.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Its workflow.
+	Workflow string `protobuf:"bytes,2,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// Its node.
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// Its workload.
+	Workload string `protobuf:"bytes,4,opt,name=workload,proto3" json:"workload,omitempty"`
+	// The pod that runs so long.
+	PodName string `protobuf:"bytes,5,opt,name=pod_name,json=podName,proto3" json:"pod_name,omitempty"`
+	// Where it runs.
+	Host string `protobuf:"bytes,6,opt,name=host,proto3" json:"host,omitempty"`
+	// How long it had run when it was last noted, which is every 5 minutes.
+	RunTime *durationpb.Duration `protobuf:"bytes,7,opt,name=run_time,json=runTime,proto3" json:"run_time,omitempty"`
+	// Its workload's longest pass with the same spec.
+	LongestRunTime *durationpb.Duration `protobuf:"bytes,8,opt,name=longest_run_time,json=longestRunTime,proto3" json:"longest_run_time,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Hang) Reset() {
+	*x = Hang{}
+	mi := &file_retryd_v1_fleet_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hang) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hang) ProtoMessage() {}
+
+func (x *Hang) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_fleet_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hang.ProtoReflect.Descriptor instead.
+func (*Hang) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Hang) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Hang) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *Hang) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Hang) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+func (x *Hang) GetPodName() string {
+	if x != nil {
+		return x.PodName
+	}
+	return ""
+}
+
+func (x *Hang) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Hang) GetRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.RunTime
+	}
+	return nil
+}
+
+func (x *Hang) GetLongestRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.LongestRunTime
+	}
+	return nil
+}
+
 // Requests, multiplied by time.
 type ResourceHours struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1316,7 +2018,7 @@ type ResourceHours struct {
 
 func (x *ResourceHours) Reset() {
 	*x = ResourceHours{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[14]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +2030,7 @@ func (x *ResourceHours) String() string {
 func (*ResourceHours) ProtoMessage() {}
 
 func (x *ResourceHours) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[14]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +2043,7 @@ func (x *ResourceHours) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceHours.ProtoReflect.Descriptor instead.
 func (*ResourceHours) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{14}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResourceHours) GetGpuHours() float64 {
@@ -1388,7 +2090,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[15]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +2102,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[15]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +2115,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{15}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Changes) GetExcludedSucceeded() *Share {
@@ -1486,7 +2188,7 @@ type MemoryAdvice struct {
 
 func (x *MemoryAdvice) Reset() {
 	*x = MemoryAdvice{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[16]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +2200,7 @@ func (x *MemoryAdvice) String() string {
 func (*MemoryAdvice) ProtoMessage() {}
 
 func (x *MemoryAdvice) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[16]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +2213,7 @@ func (x *MemoryAdvice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryAdvice.ProtoReflect.Descriptor instead.
 func (*MemoryAdvice) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{16}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *MemoryAdvice) GetNamespace() string {
@@ -1581,7 +2283,7 @@ type MessageGroup struct {
 
 func (x *MessageGroup) Reset() {
 	*x = MessageGroup{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[17]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1593,7 +2295,7 @@ func (x *MessageGroup) String() string {
 func (*MessageGroup) ProtoMessage() {}
 
 func (x *MessageGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[17]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,7 +2308,7 @@ func (x *MessageGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MessageGroup.ProtoReflect.Descriptor instead.
 func (*MessageGroup) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{17}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *MessageGroup) GetShape() string {
@@ -1678,7 +2380,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[18]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +2392,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[18]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +2405,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{18}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Share) GetCount() int64 {
@@ -1739,7 +2441,7 @@ type CauseTotal struct {
 
 func (x *CauseTotal) Reset() {
 	*x = CauseTotal{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[19]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +2453,7 @@ func (x *CauseTotal) String() string {
 func (*CauseTotal) ProtoMessage() {}
 
 func (x *CauseTotal) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[19]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +2466,7 @@ func (x *CauseTotal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CauseTotal.ProtoReflect.Descriptor instead.
 func (*CauseTotal) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{19}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CauseTotal) GetCause() Cause {
@@ -1821,7 +2523,7 @@ type Offender struct {
 
 func (x *Offender) Reset() {
 	*x = Offender{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[20]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +2535,7 @@ func (x *Offender) String() string {
 func (*Offender) ProtoMessage() {}
 
 func (x *Offender) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[20]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +2548,7 @@ func (x *Offender) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offender.ProtoReflect.Descriptor instead.
 func (*Offender) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{20}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Offender) GetName() string {
@@ -1893,7 +2595,7 @@ type ListAttemptsRequest struct {
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// Empty for all workloads.
 	Workload string `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
-	// Where it ran. A gang that failed is listed under the first host that was blamed.
+	// Where it ran. A gang that failed is listed under each host that was blamed.
 	Host string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	// Only failures with any of these causes.
 	Causes []Cause `protobuf:"varint,5,rep,packed,name=causes,proto3,enum=retryd.v1.Cause" json:"causes,omitempty"`
@@ -1901,23 +2603,29 @@ type ListAttemptsRequest struct {
 	Window *Window `protobuf:"bytes,6,opt,name=window,proto3" json:"window,omitempty"`
 	// Leave out successes.
 	FailuresOnly bool `protobuf:"varint,7,opt,name=failures_only,json=failuresOnly,proto3" json:"failures_only,omitempty"`
-	// Only failures at which an engine was told to give up.
+	// Only failures with which a step ended.
 	GaveUpOnly bool `protobuf:"varint,8,opt,name=gave_up_only,json=gaveUpOnly,proto3" json:"gave_up_only,omitempty"`
-	// The whole name of a pod, a workflow or a host; or else a part of one, or of a node's path. In any letter case, and
+	// The whole name of a pod, a node, a workflow or a host; or else a part of one, or of an outage's name. In any letter case, and
 	// with or without a prefix such as `pod/`. A part is looked for in about 250,000 attempts for each page, so in a large
 	// store a page may be short or empty without being the last.
 	Search string `protobuf:"bytes,9,opt,name=search,proto3" json:"search,omitempty"`
 	// Default 100, at most 500.
 	PageSize int32 `protobuf:"varint,10,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The previous page's `next_page_token`.
-	PageToken     string `protobuf:"bytes,11,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PageToken string `protobuf:"bytes,11,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only failures by this fault.
+	Fault Fault `protobuf:"varint,12,opt,name=fault,proto3,enum=retryd.v1.Fault" json:"fault,omitempty"`
+	// Only failures whose verdict had this effect.
+	Effect Effect `protobuf:"varint,13,opt,name=effect,proto3,enum=retryd.v1.Effect" json:"effect,omitempty"`
+	// Only advice that would have had this effect.
+	PredictedEffect Effect `protobuf:"varint,14,opt,name=predicted_effect,json=predictedEffect,proto3,enum=retryd.v1.Effect" json:"predicted_effect,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListAttemptsRequest) Reset() {
 	*x = ListAttemptsRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[21]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2637,7 @@ func (x *ListAttemptsRequest) String() string {
 func (*ListAttemptsRequest) ProtoMessage() {}
 
 func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[21]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2650,7 @@ func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAttemptsRequest.ProtoReflect.Descriptor instead.
 func (*ListAttemptsRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{21}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListAttemptsRequest) GetCluster() string {
@@ -2022,6 +2730,27 @@ func (x *ListAttemptsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListAttemptsRequest) GetFault() Fault {
+	if x != nil {
+		return x.Fault
+	}
+	return Fault_FAULT_UNSPECIFIED
+}
+
+func (x *ListAttemptsRequest) GetEffect() Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return Effect_EFFECT_UNSPECIFIED
+}
+
+func (x *ListAttemptsRequest) GetPredictedEffect() Effect {
+	if x != nil {
+		return x.PredictedEffect
+	}
+	return Effect_EFFECT_UNSPECIFIED
+}
+
 // A page of attempts.
 type ListAttemptsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2035,7 +2764,7 @@ type ListAttemptsResponse struct {
 
 func (x *ListAttemptsResponse) Reset() {
 	*x = ListAttemptsResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[22]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2776,7 @@ func (x *ListAttemptsResponse) String() string {
 func (*ListAttemptsResponse) ProtoMessage() {}
 
 func (x *ListAttemptsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[22]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2789,7 @@ func (x *ListAttemptsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAttemptsResponse.ProtoReflect.Descriptor instead.
 func (*ListAttemptsResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{22}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListAttemptsResponse) GetAttempts() []*ListedAttempt {
@@ -2094,7 +2823,7 @@ type ListedAttempt struct {
 
 func (x *ListedAttempt) Reset() {
 	*x = ListedAttempt{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[23]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2106,7 +2835,7 @@ func (x *ListedAttempt) String() string {
 func (*ListedAttempt) ProtoMessage() {}
 
 func (x *ListedAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[23]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2119,7 +2848,7 @@ func (x *ListedAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedAttempt.ProtoReflect.Descriptor instead.
 func (*ListedAttempt) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{23}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListedAttempt) GetNamespace() string {
@@ -2173,7 +2902,7 @@ type ReplayPoliciesRequest struct {
 
 func (x *ReplayPoliciesRequest) Reset() {
 	*x = ReplayPoliciesRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[24]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2185,7 +2914,7 @@ func (x *ReplayPoliciesRequest) String() string {
 func (*ReplayPoliciesRequest) ProtoMessage() {}
 
 func (x *ReplayPoliciesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[24]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2198,7 +2927,7 @@ func (x *ReplayPoliciesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayPoliciesRequest.ProtoReflect.Descriptor instead.
 func (*ReplayPoliciesRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{24}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReplayPoliciesRequest) GetCluster() string {
@@ -2269,7 +2998,7 @@ type ReplayPoliciesResponse struct {
 
 func (x *ReplayPoliciesResponse) Reset() {
 	*x = ReplayPoliciesResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[25]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +3010,7 @@ func (x *ReplayPoliciesResponse) String() string {
 func (*ReplayPoliciesResponse) ProtoMessage() {}
 
 func (x *ReplayPoliciesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[25]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +3023,7 @@ func (x *ReplayPoliciesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayPoliciesResponse.ProtoReflect.Descriptor instead.
 func (*ReplayPoliciesResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{25}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReplayPoliciesResponse) GetChanges() []*ChangedVerdict {
@@ -2351,7 +3080,7 @@ type ChangedVerdict struct {
 
 func (x *ChangedVerdict) Reset() {
 	*x = ChangedVerdict{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[26]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +3092,7 @@ func (x *ChangedVerdict) String() string {
 func (*ChangedVerdict) ProtoMessage() {}
 
 func (x *ChangedVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[26]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +3105,7 @@ func (x *ChangedVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangedVerdict.ProtoReflect.Descriptor instead.
 func (*ChangedVerdict) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{26}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ChangedVerdict) GetStored() *ListedAttempt {
@@ -2433,7 +3162,7 @@ type ResetBudgetRequest struct {
 
 func (x *ResetBudgetRequest) Reset() {
 	*x = ResetBudgetRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[27]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2445,7 +3174,7 @@ func (x *ResetBudgetRequest) String() string {
 func (*ResetBudgetRequest) ProtoMessage() {}
 
 func (x *ResetBudgetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[27]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2458,7 +3187,7 @@ func (x *ResetBudgetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetBudgetRequest.ProtoReflect.Descriptor instead.
 func (*ResetBudgetRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{27}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ResetBudgetRequest) GetCluster() string {
@@ -2507,7 +3236,7 @@ type ResetBudgetResponse struct {
 
 func (x *ResetBudgetResponse) Reset() {
 	*x = ResetBudgetResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[28]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +3248,7 @@ func (x *ResetBudgetResponse) String() string {
 func (*ResetBudgetResponse) ProtoMessage() {}
 
 func (x *ResetBudgetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[28]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2532,7 +3261,7 @@ func (x *ResetBudgetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetBudgetResponse.ProtoReflect.Descriptor instead.
 func (*ResetBudgetResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{28}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ResetBudgetResponse) GetAttempt() *Attempt {
@@ -2551,7 +3280,7 @@ type GetAccessRequest struct {
 
 func (x *GetAccessRequest) Reset() {
 	*x = GetAccessRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[29]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2563,7 +3292,7 @@ func (x *GetAccessRequest) String() string {
 func (*GetAccessRequest) ProtoMessage() {}
 
 func (x *GetAccessRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[29]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2576,7 +3305,7 @@ func (x *GetAccessRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAccessRequest.ProtoReflect.Descriptor instead.
 func (*GetAccessRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{29}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{38}
 }
 
 // What a token allows.
@@ -2596,7 +3325,7 @@ type GetAccessResponse struct {
 
 func (x *GetAccessResponse) Reset() {
 	*x = GetAccessResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[30]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +3337,7 @@ func (x *GetAccessResponse) String() string {
 func (*GetAccessResponse) ProtoMessage() {}
 
 func (x *GetAccessResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[30]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +3350,7 @@ func (x *GetAccessResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAccessResponse.ProtoReflect.Descriptor instead.
 func (*GetAccessResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{30}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetAccessResponse) GetName() string {
@@ -2671,7 +3400,7 @@ type ListWorkflowsRequest struct {
 
 func (x *ListWorkflowsRequest) Reset() {
 	*x = ListWorkflowsRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[31]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2683,7 +3412,7 @@ func (x *ListWorkflowsRequest) String() string {
 func (*ListWorkflowsRequest) ProtoMessage() {}
 
 func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[31]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2696,7 +3425,7 @@ func (x *ListWorkflowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{31}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListWorkflowsRequest) GetCluster() string {
@@ -2747,7 +3476,7 @@ type ListWorkflowsResponse struct {
 
 func (x *ListWorkflowsResponse) Reset() {
 	*x = ListWorkflowsResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[32]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2759,7 +3488,7 @@ func (x *ListWorkflowsResponse) String() string {
 func (*ListWorkflowsResponse) ProtoMessage() {}
 
 func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[32]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2772,7 +3501,7 @@ func (x *ListWorkflowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkflowsResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkflowsResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{32}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListWorkflowsResponse) GetWorkflows() []*Workflow {
@@ -2808,7 +3537,7 @@ type Workflow struct {
 
 func (x *Workflow) Reset() {
 	*x = Workflow{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[33]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2820,7 +3549,7 @@ func (x *Workflow) String() string {
 func (*Workflow) ProtoMessage() {}
 
 func (x *Workflow) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[33]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2833,7 +3562,7 @@ func (x *Workflow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workflow.ProtoReflect.Descriptor instead.
 func (*Workflow) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{33}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Workflow) GetNamespace() string {
@@ -2890,7 +3619,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[34]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2902,7 +3631,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[34]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2915,7 +3644,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{34}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListNodesRequest) GetCluster() string {
@@ -2966,7 +3695,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[35]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2978,7 +3707,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[35]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2991,7 +3720,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{35}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -3023,7 +3752,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[36]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3035,7 +3764,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[36]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3048,7 +3777,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{36}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Node) GetNode() string {
@@ -3087,7 +3816,7 @@ type DeleteWorkflowRequest struct {
 
 func (x *DeleteWorkflowRequest) Reset() {
 	*x = DeleteWorkflowRequest{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[37]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3099,7 +3828,7 @@ func (x *DeleteWorkflowRequest) String() string {
 func (*DeleteWorkflowRequest) ProtoMessage() {}
 
 func (x *DeleteWorkflowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[37]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3112,7 +3841,7 @@ func (x *DeleteWorkflowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteWorkflowRequest.ProtoReflect.Descriptor instead.
 func (*DeleteWorkflowRequest) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{37}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *DeleteWorkflowRequest) GetCluster() string {
@@ -3147,7 +3876,7 @@ type DeleteWorkflowResponse struct {
 
 func (x *DeleteWorkflowResponse) Reset() {
 	*x = DeleteWorkflowResponse{}
-	mi := &file_retryd_v1_fleet_proto_msgTypes[38]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3159,7 +3888,7 @@ func (x *DeleteWorkflowResponse) String() string {
 func (*DeleteWorkflowResponse) ProtoMessage() {}
 
 func (x *DeleteWorkflowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_fleet_proto_msgTypes[38]
+	mi := &file_retryd_v1_fleet_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3172,7 +3901,7 @@ func (x *DeleteWorkflowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteWorkflowResponse.ProtoReflect.Descriptor instead.
 func (*DeleteWorkflowResponse) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{38}
+	return file_retryd_v1_fleet_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *DeleteWorkflowResponse) GetDeleted() bool {
@@ -3240,7 +3969,43 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\"1\n" +
 	"\x13ReleaseHostResponse\x12\x1a\n" +
-	"\breleased\x18\x01 \x01(\bR\breleased\"z\n" +
+	"\breleased\x18\x01 \x01(\bR\breleased\"\xc5\x02\n" +
+	"\x06Outage\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\asummary\x18\x02 \x01(\tR\asummary\x129\n" +
+	"\n" +
+	"start_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bend_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x05 \x03(\tR\n" +
+	"namespaces\x12\x1c\n" +
+	"\tworkloads\x18\x06 \x03(\tR\tworkloads\x12\x1a\n" +
+	"\bdeclared\x18\a \x01(\bR\bdeclared\x12\x14\n" +
+	"\x05actor\x18\b \x01(\tR\x05actor\x12\x1e\n" +
+	"\bended_by\x18\t \x01(\tH\x00R\aendedBy\x88\x01\x01B\v\n" +
+	"\t_ended_by\"L\n" +
+	"\x12ListOutagesRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"B\n" +
+	"\x13ListOutagesResponse\x12+\n" +
+	"\aoutages\x18\x01 \x03(\v2\x11.retryd.v1.OutageR\aoutages\"\xee\x01\n" +
+	"\x14DeclareOutageRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x04 \x03(\tR\n" +
+	"namespaces\x129\n" +
+	"\n" +
+	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
+	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\"B\n" +
+	"\x15DeclareOutageResponse\x12)\n" +
+	"\x06outage\x18\x01 \x01(\v2\x11.retryd.v1.OutageR\x06outage\"@\n" +
+	"\x10EndOutageRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\">\n" +
+	"\x11EndOutageResponse\x12)\n" +
+	"\x06outage\x18\x01 \x01(\v2\x11.retryd.v1.OutageR\x06outage\"z\n" +
 	"\x06Window\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
@@ -3253,7 +4018,7 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\bbaseline\x18\x05 \x01(\v2\x11.retryd.v1.WindowR\bbaseline\"m\n" +
 	"\x11GetReportResponse\x12)\n" +
 	"\x06report\x18\x01 \x01(\v2\x11.retryd.v1.ReportR\x06report\x12-\n" +
-	"\bbaseline\x18\x02 \x01(\v2\x11.retryd.v1.ReportR\bbaseline\"\xb6\r\n" +
+	"\bbaseline\x18\x02 \x01(\v2\x11.retryd.v1.ReportR\bbaseline\"\xbf\x0f\n" +
 	"\x06Report\x12)\n" +
 	"\x06window\x18\x01 \x01(\v2\x11.retryd.v1.WindowR\x06window\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\x03R\battempts\x12#\n" +
@@ -3287,7 +4052,28 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\x1aadvised_user_retries_saved\x18\x1b \x01(\x03R\x17advisedUserRetriesSaved\x12E\n" +
 	"\x1fadvised_hopeless_retries_spared\x18\x1c \x01(\x03R\x1cadvisedHopelessRetriesSpared\x12<\n" +
 	"\rmemory_advice\x18\x1d \x03(\v2\x17.retryd.v1.MemoryAdviceR\fmemoryAdvice\x12F\n" +
-	"\x16second_opinions_passed\x18\x1e \x01(\v2\x10.retryd.v1.ShareR\x14secondOpinionsPassed\"s\n" +
+	"\x16second_opinions_passed\x18\x1e \x01(\v2\x10.retryd.v1.ShareR\x14secondOpinionsPassed\x12%\n" +
+	"\x05hangs\x18\x1f \x03(\v2\x0f.retryd.v1.HangR\x05hangs\x12#\n" +
+	"\rsteps_rescued\x18  \x01(\x03R\fstepsRescued\x122\n" +
+	"\x15advised_steps_rescued\x18! \x01(\x03R\x13advisedStepsRescued\x12.\n" +
+	"\x13failed_after_rescue\x18\" \x01(\x03R\x11failedAfterRescue\x12.\n" +
+	"\bpreviews\x18# \x03(\v2\x12.retryd.v1.PreviewR\bpreviews\x12'\n" +
+	"\x0funknown_cluster\x18$ \x01(\bR\x0eunknownCluster\"\xac\x01\n" +
+	"\aPreview\x12)\n" +
+	"\x06effect\x18\x01 \x01(\x0e2\x11.retryd.v1.EffectR\x06effect\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bworkload\x18\x03 \x01(\tR\bworkload\x12\x1a\n" +
+	"\bfailures\x18\x04 \x01(\x03R\bfailures\x12 \n" +
+	"\vexplanation\x18\x05 \x01(\tR\vexplanation\"\x9a\x02\n" +
+	"\x04Hang\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bworkflow\x18\x02 \x01(\tR\bworkflow\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1a\n" +
+	"\bworkload\x18\x04 \x01(\tR\bworkload\x12\x19\n" +
+	"\bpod_name\x18\x05 \x01(\tR\apodName\x12\x12\n" +
+	"\x04host\x18\x06 \x01(\tR\x04host\x124\n" +
+	"\brun_time\x18\a \x01(\v2\x19.google.protobuf.DurationR\arunTime\x12C\n" +
+	"\x10longest_run_time\x18\b \x01(\v2\x19.google.protobuf.DurationR\x0elongestRunTime\"s\n" +
 	"\rResourceHours\x12\x1b\n" +
 	"\tgpu_hours\x18\x01 \x01(\x01R\bgpuHours\x12\x1b\n" +
 	"\tcpu_hours\x18\x02 \x01(\x01R\bcpuHours\x12(\n" +
@@ -3331,7 +4117,7 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bfailures\x18\x03 \x01(\x03R\bfailures\x126\n" +
 	"\ttime_lost\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\btimeLost\x12?\n" +
-	"\x0eresources_lost\x18\x05 \x01(\v2\x18.retryd.v1.ResourceHoursR\rresourcesLost\"\xed\x02\n" +
+	"\x0eresources_lost\x18\x05 \x01(\v2\x18.retryd.v1.ResourceHoursR\rresourcesLost\"\xfe\x03\n" +
 	"\x13ListAttemptsRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1a\n" +
@@ -3346,7 +4132,10 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\tpage_size\x18\n" +
 	" \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\v \x01(\tR\tpageToken\"t\n" +
+	"page_token\x18\v \x01(\tR\tpageToken\x12&\n" +
+	"\x05fault\x18\f \x01(\x0e2\x10.retryd.v1.FaultR\x05fault\x12)\n" +
+	"\x06effect\x18\r \x01(\x0e2\x11.retryd.v1.EffectR\x06effect\x12<\n" +
+	"\x10predicted_effect\x18\x0e \x01(\x0e2\x11.retryd.v1.EffectR\x0fpredictedEffect\"t\n" +
 	"\x14ListAttemptsResponse\x124\n" +
 	"\battempts\x18\x01 \x03(\v2\x18.retryd.v1.ListedAttemptR\battempts\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8b\x01\n" +
@@ -3435,12 +4224,15 @@ const file_retryd_v1_fleet_proto_rawDesc = "" +
 	"\x16HOST_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12HOST_STATE_HEALTHY\x10\x01\x12\x16\n" +
 	"\x12HOST_STATE_SUSPECT\x10\x02\x12\x1a\n" +
-	"\x16HOST_STATE_QUARANTINED\x10\x032\xc5\a\n" +
+	"\x16HOST_STATE_QUARANTINED\x10\x032\xaf\t\n" +
 	"\fFleetService\x12O\n" +
 	"\fPutInventory\x12\x1e.retryd.v1.PutInventoryRequest\x1a\x1f.retryd.v1.PutInventoryResponse\x12F\n" +
 	"\tListHosts\x12\x1b.retryd.v1.ListHostsRequest\x1a\x1c.retryd.v1.ListHostsResponse\x12U\n" +
 	"\x0eQuarantineHost\x12 .retryd.v1.QuarantineHostRequest\x1a!.retryd.v1.QuarantineHostResponse\x12L\n" +
-	"\vReleaseHost\x12\x1d.retryd.v1.ReleaseHostRequest\x1a\x1e.retryd.v1.ReleaseHostResponse\x12F\n" +
+	"\vReleaseHost\x12\x1d.retryd.v1.ReleaseHostRequest\x1a\x1e.retryd.v1.ReleaseHostResponse\x12L\n" +
+	"\vListOutages\x12\x1d.retryd.v1.ListOutagesRequest\x1a\x1e.retryd.v1.ListOutagesResponse\x12R\n" +
+	"\rDeclareOutage\x12\x1f.retryd.v1.DeclareOutageRequest\x1a .retryd.v1.DeclareOutageResponse\x12F\n" +
+	"\tEndOutage\x12\x1b.retryd.v1.EndOutageRequest\x1a\x1c.retryd.v1.EndOutageResponse\x12F\n" +
 	"\tGetReport\x12\x1b.retryd.v1.GetReportRequest\x1a\x1c.retryd.v1.GetReportResponse\x12O\n" +
 	"\fListAttempts\x12\x1e.retryd.v1.ListAttemptsRequest\x1a\x1f.retryd.v1.ListAttemptsResponse\x12U\n" +
 	"\x0eReplayPolicies\x12 .retryd.v1.ReplayPoliciesRequest\x1a!.retryd.v1.ReplayPoliciesResponse\x12L\n" +
@@ -3463,7 +4255,7 @@ func file_retryd_v1_fleet_proto_rawDescGZIP() []byte {
 }
 
 var file_retryd_v1_fleet_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_retryd_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_retryd_v1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_retryd_v1_fleet_proto_goTypes = []any{
 	(HostState)(0),                 // 0: retryd.v1.HostState
 	(*PutInventoryRequest)(nil),    // 1: retryd.v1.PutInventoryRequest
@@ -3476,134 +4268,165 @@ var file_retryd_v1_fleet_proto_goTypes = []any{
 	(*QuarantineHostResponse)(nil), // 8: retryd.v1.QuarantineHostResponse
 	(*ReleaseHostRequest)(nil),     // 9: retryd.v1.ReleaseHostRequest
 	(*ReleaseHostResponse)(nil),    // 10: retryd.v1.ReleaseHostResponse
-	(*Window)(nil),                 // 11: retryd.v1.Window
-	(*GetReportRequest)(nil),       // 12: retryd.v1.GetReportRequest
-	(*GetReportResponse)(nil),      // 13: retryd.v1.GetReportResponse
-	(*Report)(nil),                 // 14: retryd.v1.Report
-	(*ResourceHours)(nil),          // 15: retryd.v1.ResourceHours
-	(*Changes)(nil),                // 16: retryd.v1.Changes
-	(*MemoryAdvice)(nil),           // 17: retryd.v1.MemoryAdvice
-	(*MessageGroup)(nil),           // 18: retryd.v1.MessageGroup
-	(*Share)(nil),                  // 19: retryd.v1.Share
-	(*CauseTotal)(nil),             // 20: retryd.v1.CauseTotal
-	(*Offender)(nil),               // 21: retryd.v1.Offender
-	(*ListAttemptsRequest)(nil),    // 22: retryd.v1.ListAttemptsRequest
-	(*ListAttemptsResponse)(nil),   // 23: retryd.v1.ListAttemptsResponse
-	(*ListedAttempt)(nil),          // 24: retryd.v1.ListedAttempt
-	(*ReplayPoliciesRequest)(nil),  // 25: retryd.v1.ReplayPoliciesRequest
-	(*ReplayPoliciesResponse)(nil), // 26: retryd.v1.ReplayPoliciesResponse
-	(*ChangedVerdict)(nil),         // 27: retryd.v1.ChangedVerdict
-	(*ResetBudgetRequest)(nil),     // 28: retryd.v1.ResetBudgetRequest
-	(*ResetBudgetResponse)(nil),    // 29: retryd.v1.ResetBudgetResponse
-	(*GetAccessRequest)(nil),       // 30: retryd.v1.GetAccessRequest
-	(*GetAccessResponse)(nil),      // 31: retryd.v1.GetAccessResponse
-	(*ListWorkflowsRequest)(nil),   // 32: retryd.v1.ListWorkflowsRequest
-	(*ListWorkflowsResponse)(nil),  // 33: retryd.v1.ListWorkflowsResponse
-	(*Workflow)(nil),               // 34: retryd.v1.Workflow
-	(*ListNodesRequest)(nil),       // 35: retryd.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 36: retryd.v1.ListNodesResponse
-	(*Node)(nil),                   // 37: retryd.v1.Node
-	(*DeleteWorkflowRequest)(nil),  // 38: retryd.v1.DeleteWorkflowRequest
-	(*DeleteWorkflowResponse)(nil), // 39: retryd.v1.DeleteWorkflowResponse
-	(*Inventory)(nil),              // 40: retryd.v1.Inventory
-	(*timestamppb.Timestamp)(nil),  // 41: google.protobuf.Timestamp
-	(Cause)(0),                     // 42: retryd.v1.Cause
-	(*durationpb.Duration)(nil),    // 43: google.protobuf.Duration
-	(Fault)(0),                     // 44: retryd.v1.Fault
-	(*Attempt)(nil),                // 45: retryd.v1.Attempt
-	(Verdict)(0),                   // 46: retryd.v1.Verdict
+	(*Outage)(nil),                 // 11: retryd.v1.Outage
+	(*ListOutagesRequest)(nil),     // 12: retryd.v1.ListOutagesRequest
+	(*ListOutagesResponse)(nil),    // 13: retryd.v1.ListOutagesResponse
+	(*DeclareOutageRequest)(nil),   // 14: retryd.v1.DeclareOutageRequest
+	(*DeclareOutageResponse)(nil),  // 15: retryd.v1.DeclareOutageResponse
+	(*EndOutageRequest)(nil),       // 16: retryd.v1.EndOutageRequest
+	(*EndOutageResponse)(nil),      // 17: retryd.v1.EndOutageResponse
+	(*Window)(nil),                 // 18: retryd.v1.Window
+	(*GetReportRequest)(nil),       // 19: retryd.v1.GetReportRequest
+	(*GetReportResponse)(nil),      // 20: retryd.v1.GetReportResponse
+	(*Report)(nil),                 // 21: retryd.v1.Report
+	(*Preview)(nil),                // 22: retryd.v1.Preview
+	(*Hang)(nil),                   // 23: retryd.v1.Hang
+	(*ResourceHours)(nil),          // 24: retryd.v1.ResourceHours
+	(*Changes)(nil),                // 25: retryd.v1.Changes
+	(*MemoryAdvice)(nil),           // 26: retryd.v1.MemoryAdvice
+	(*MessageGroup)(nil),           // 27: retryd.v1.MessageGroup
+	(*Share)(nil),                  // 28: retryd.v1.Share
+	(*CauseTotal)(nil),             // 29: retryd.v1.CauseTotal
+	(*Offender)(nil),               // 30: retryd.v1.Offender
+	(*ListAttemptsRequest)(nil),    // 31: retryd.v1.ListAttemptsRequest
+	(*ListAttemptsResponse)(nil),   // 32: retryd.v1.ListAttemptsResponse
+	(*ListedAttempt)(nil),          // 33: retryd.v1.ListedAttempt
+	(*ReplayPoliciesRequest)(nil),  // 34: retryd.v1.ReplayPoliciesRequest
+	(*ReplayPoliciesResponse)(nil), // 35: retryd.v1.ReplayPoliciesResponse
+	(*ChangedVerdict)(nil),         // 36: retryd.v1.ChangedVerdict
+	(*ResetBudgetRequest)(nil),     // 37: retryd.v1.ResetBudgetRequest
+	(*ResetBudgetResponse)(nil),    // 38: retryd.v1.ResetBudgetResponse
+	(*GetAccessRequest)(nil),       // 39: retryd.v1.GetAccessRequest
+	(*GetAccessResponse)(nil),      // 40: retryd.v1.GetAccessResponse
+	(*ListWorkflowsRequest)(nil),   // 41: retryd.v1.ListWorkflowsRequest
+	(*ListWorkflowsResponse)(nil),  // 42: retryd.v1.ListWorkflowsResponse
+	(*Workflow)(nil),               // 43: retryd.v1.Workflow
+	(*ListNodesRequest)(nil),       // 44: retryd.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),      // 45: retryd.v1.ListNodesResponse
+	(*Node)(nil),                   // 46: retryd.v1.Node
+	(*DeleteWorkflowRequest)(nil),  // 47: retryd.v1.DeleteWorkflowRequest
+	(*DeleteWorkflowResponse)(nil), // 48: retryd.v1.DeleteWorkflowResponse
+	(*Inventory)(nil),              // 49: retryd.v1.Inventory
+	(*timestamppb.Timestamp)(nil),  // 50: google.protobuf.Timestamp
+	(Cause)(0),                     // 51: retryd.v1.Cause
+	(*durationpb.Duration)(nil),    // 52: google.protobuf.Duration
+	(Effect)(0),                    // 53: retryd.v1.Effect
+	(Fault)(0),                     // 54: retryd.v1.Fault
+	(*Attempt)(nil),                // 55: retryd.v1.Attempt
+	(Verdict)(0),                   // 56: retryd.v1.Verdict
 }
 var file_retryd_v1_fleet_proto_depIdxs = []int32{
-	40, // 0: retryd.v1.PutInventoryRequest.inventory:type_name -> retryd.v1.Inventory
+	49, // 0: retryd.v1.PutInventoryRequest.inventory:type_name -> retryd.v1.Inventory
 	5,  // 1: retryd.v1.ListHostsResponse.hosts:type_name -> retryd.v1.Host
 	0,  // 2: retryd.v1.Host.state:type_name -> retryd.v1.HostState
 	6,  // 3: retryd.v1.Host.evidence:type_name -> retryd.v1.Evidence
-	41, // 4: retryd.v1.Host.mark_time:type_name -> google.protobuf.Timestamp
-	41, // 5: retryd.v1.Host.release_time:type_name -> google.protobuf.Timestamp
-	42, // 6: retryd.v1.Evidence.cause:type_name -> retryd.v1.Cause
-	41, // 7: retryd.v1.Evidence.failure_time:type_name -> google.protobuf.Timestamp
-	43, // 8: retryd.v1.QuarantineHostRequest.duration:type_name -> google.protobuf.Duration
+	50, // 4: retryd.v1.Host.mark_time:type_name -> google.protobuf.Timestamp
+	50, // 5: retryd.v1.Host.release_time:type_name -> google.protobuf.Timestamp
+	51, // 6: retryd.v1.Evidence.cause:type_name -> retryd.v1.Cause
+	50, // 7: retryd.v1.Evidence.failure_time:type_name -> google.protobuf.Timestamp
+	52, // 8: retryd.v1.QuarantineHostRequest.duration:type_name -> google.protobuf.Duration
 	5,  // 9: retryd.v1.QuarantineHostResponse.host:type_name -> retryd.v1.Host
-	41, // 10: retryd.v1.Window.start_time:type_name -> google.protobuf.Timestamp
-	41, // 11: retryd.v1.Window.end_time:type_name -> google.protobuf.Timestamp
-	11, // 12: retryd.v1.GetReportRequest.window:type_name -> retryd.v1.Window
-	11, // 13: retryd.v1.GetReportRequest.baseline:type_name -> retryd.v1.Window
-	14, // 14: retryd.v1.GetReportResponse.report:type_name -> retryd.v1.Report
-	14, // 15: retryd.v1.GetReportResponse.baseline:type_name -> retryd.v1.Report
-	11, // 16: retryd.v1.Report.window:type_name -> retryd.v1.Window
-	20, // 17: retryd.v1.Report.causes:type_name -> retryd.v1.CauseTotal
-	43, // 18: retryd.v1.Report.time_lost:type_name -> google.protobuf.Duration
-	19, // 19: retryd.v1.Report.moved_retries_succeeded:type_name -> retryd.v1.Share
-	19, // 20: retryd.v1.Report.same_host_retries_succeeded:type_name -> retryd.v1.Share
-	19, // 21: retryd.v1.Report.unknown_failures:type_name -> retryd.v1.Share
-	19, // 22: retryd.v1.Report.protected_attempts_lost:type_name -> retryd.v1.Share
-	19, // 23: retryd.v1.Report.unprotected_attempts_lost:type_name -> retryd.v1.Share
-	21, // 24: retryd.v1.Report.worst_hosts:type_name -> retryd.v1.Offender
-	21, // 25: retryd.v1.Report.worst_workloads:type_name -> retryd.v1.Offender
-	19, // 26: retryd.v1.Report.short_lived_hosts:type_name -> retryd.v1.Share
-	19, // 27: retryd.v1.Report.unrecognised_failures:type_name -> retryd.v1.Share
-	18, // 28: retryd.v1.Report.unrecognised_messages:type_name -> retryd.v1.MessageGroup
-	15, // 29: retryd.v1.Report.resources_lost:type_name -> retryd.v1.ResourceHours
-	21, // 30: retryd.v1.Report.costliest_namespaces:type_name -> retryd.v1.Offender
-	21, // 31: retryd.v1.Report.costliest_workloads:type_name -> retryd.v1.Offender
-	16, // 32: retryd.v1.Report.changes:type_name -> retryd.v1.Changes
-	17, // 33: retryd.v1.Report.memory_advice:type_name -> retryd.v1.MemoryAdvice
-	19, // 34: retryd.v1.Report.second_opinions_passed:type_name -> retryd.v1.Share
-	19, // 35: retryd.v1.Changes.excluded_succeeded:type_name -> retryd.v1.Share
-	19, // 36: retryd.v1.Changes.avoided_succeeded:type_name -> retryd.v1.Share
-	19, // 37: retryd.v1.Changes.mended_succeeded:type_name -> retryd.v1.Share
-	19, // 38: retryd.v1.Changes.observed_succeeded:type_name -> retryd.v1.Share
-	43, // 39: retryd.v1.Changes.wait_under_exclusions:type_name -> google.protobuf.Duration
-	43, // 40: retryd.v1.Changes.wait_without_exclusions:type_name -> google.protobuf.Duration
-	42, // 41: retryd.v1.MessageGroup.cause:type_name -> retryd.v1.Cause
-	42, // 42: retryd.v1.CauseTotal.cause:type_name -> retryd.v1.Cause
-	44, // 43: retryd.v1.CauseTotal.fault:type_name -> retryd.v1.Fault
-	43, // 44: retryd.v1.CauseTotal.time_lost:type_name -> google.protobuf.Duration
-	15, // 45: retryd.v1.CauseTotal.resources_lost:type_name -> retryd.v1.ResourceHours
-	43, // 46: retryd.v1.Offender.time_lost:type_name -> google.protobuf.Duration
-	15, // 47: retryd.v1.Offender.resources_lost:type_name -> retryd.v1.ResourceHours
-	42, // 48: retryd.v1.ListAttemptsRequest.causes:type_name -> retryd.v1.Cause
-	11, // 49: retryd.v1.ListAttemptsRequest.window:type_name -> retryd.v1.Window
-	24, // 50: retryd.v1.ListAttemptsResponse.attempts:type_name -> retryd.v1.ListedAttempt
-	45, // 51: retryd.v1.ListedAttempt.attempt:type_name -> retryd.v1.Attempt
-	11, // 52: retryd.v1.ReplayPoliciesRequest.window:type_name -> retryd.v1.Window
-	27, // 53: retryd.v1.ReplayPoliciesResponse.changes:type_name -> retryd.v1.ChangedVerdict
-	24, // 54: retryd.v1.ChangedVerdict.stored:type_name -> retryd.v1.ListedAttempt
-	46, // 55: retryd.v1.ChangedVerdict.verdict:type_name -> retryd.v1.Verdict
-	44, // 56: retryd.v1.ChangedVerdict.fault:type_name -> retryd.v1.Fault
-	45, // 57: retryd.v1.ResetBudgetResponse.attempt:type_name -> retryd.v1.Attempt
-	34, // 58: retryd.v1.ListWorkflowsResponse.workflows:type_name -> retryd.v1.Workflow
-	41, // 59: retryd.v1.Workflow.update_time:type_name -> google.protobuf.Timestamp
-	37, // 60: retryd.v1.ListNodesResponse.nodes:type_name -> retryd.v1.Node
-	1,  // 61: retryd.v1.FleetService.PutInventory:input_type -> retryd.v1.PutInventoryRequest
-	3,  // 62: retryd.v1.FleetService.ListHosts:input_type -> retryd.v1.ListHostsRequest
-	7,  // 63: retryd.v1.FleetService.QuarantineHost:input_type -> retryd.v1.QuarantineHostRequest
-	9,  // 64: retryd.v1.FleetService.ReleaseHost:input_type -> retryd.v1.ReleaseHostRequest
-	12, // 65: retryd.v1.FleetService.GetReport:input_type -> retryd.v1.GetReportRequest
-	22, // 66: retryd.v1.FleetService.ListAttempts:input_type -> retryd.v1.ListAttemptsRequest
-	25, // 67: retryd.v1.FleetService.ReplayPolicies:input_type -> retryd.v1.ReplayPoliciesRequest
-	28, // 68: retryd.v1.FleetService.ResetBudget:input_type -> retryd.v1.ResetBudgetRequest
-	30, // 69: retryd.v1.FleetService.GetAccess:input_type -> retryd.v1.GetAccessRequest
-	32, // 70: retryd.v1.FleetService.ListWorkflows:input_type -> retryd.v1.ListWorkflowsRequest
-	35, // 71: retryd.v1.FleetService.ListNodes:input_type -> retryd.v1.ListNodesRequest
-	38, // 72: retryd.v1.FleetService.DeleteWorkflow:input_type -> retryd.v1.DeleteWorkflowRequest
-	2,  // 73: retryd.v1.FleetService.PutInventory:output_type -> retryd.v1.PutInventoryResponse
-	4,  // 74: retryd.v1.FleetService.ListHosts:output_type -> retryd.v1.ListHostsResponse
-	8,  // 75: retryd.v1.FleetService.QuarantineHost:output_type -> retryd.v1.QuarantineHostResponse
-	10, // 76: retryd.v1.FleetService.ReleaseHost:output_type -> retryd.v1.ReleaseHostResponse
-	13, // 77: retryd.v1.FleetService.GetReport:output_type -> retryd.v1.GetReportResponse
-	23, // 78: retryd.v1.FleetService.ListAttempts:output_type -> retryd.v1.ListAttemptsResponse
-	26, // 79: retryd.v1.FleetService.ReplayPolicies:output_type -> retryd.v1.ReplayPoliciesResponse
-	29, // 80: retryd.v1.FleetService.ResetBudget:output_type -> retryd.v1.ResetBudgetResponse
-	31, // 81: retryd.v1.FleetService.GetAccess:output_type -> retryd.v1.GetAccessResponse
-	33, // 82: retryd.v1.FleetService.ListWorkflows:output_type -> retryd.v1.ListWorkflowsResponse
-	36, // 83: retryd.v1.FleetService.ListNodes:output_type -> retryd.v1.ListNodesResponse
-	39, // 84: retryd.v1.FleetService.DeleteWorkflow:output_type -> retryd.v1.DeleteWorkflowResponse
-	73, // [73:85] is the sub-list for method output_type
-	61, // [61:73] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	50, // 10: retryd.v1.Outage.start_time:type_name -> google.protobuf.Timestamp
+	50, // 11: retryd.v1.Outage.end_time:type_name -> google.protobuf.Timestamp
+	11, // 12: retryd.v1.ListOutagesResponse.outages:type_name -> retryd.v1.Outage
+	50, // 13: retryd.v1.DeclareOutageRequest.start_time:type_name -> google.protobuf.Timestamp
+	52, // 14: retryd.v1.DeclareOutageRequest.duration:type_name -> google.protobuf.Duration
+	11, // 15: retryd.v1.DeclareOutageResponse.outage:type_name -> retryd.v1.Outage
+	11, // 16: retryd.v1.EndOutageResponse.outage:type_name -> retryd.v1.Outage
+	50, // 17: retryd.v1.Window.start_time:type_name -> google.protobuf.Timestamp
+	50, // 18: retryd.v1.Window.end_time:type_name -> google.protobuf.Timestamp
+	18, // 19: retryd.v1.GetReportRequest.window:type_name -> retryd.v1.Window
+	18, // 20: retryd.v1.GetReportRequest.baseline:type_name -> retryd.v1.Window
+	21, // 21: retryd.v1.GetReportResponse.report:type_name -> retryd.v1.Report
+	21, // 22: retryd.v1.GetReportResponse.baseline:type_name -> retryd.v1.Report
+	18, // 23: retryd.v1.Report.window:type_name -> retryd.v1.Window
+	29, // 24: retryd.v1.Report.causes:type_name -> retryd.v1.CauseTotal
+	52, // 25: retryd.v1.Report.time_lost:type_name -> google.protobuf.Duration
+	28, // 26: retryd.v1.Report.moved_retries_succeeded:type_name -> retryd.v1.Share
+	28, // 27: retryd.v1.Report.same_host_retries_succeeded:type_name -> retryd.v1.Share
+	28, // 28: retryd.v1.Report.unknown_failures:type_name -> retryd.v1.Share
+	28, // 29: retryd.v1.Report.protected_attempts_lost:type_name -> retryd.v1.Share
+	28, // 30: retryd.v1.Report.unprotected_attempts_lost:type_name -> retryd.v1.Share
+	30, // 31: retryd.v1.Report.worst_hosts:type_name -> retryd.v1.Offender
+	30, // 32: retryd.v1.Report.worst_workloads:type_name -> retryd.v1.Offender
+	28, // 33: retryd.v1.Report.short_lived_hosts:type_name -> retryd.v1.Share
+	28, // 34: retryd.v1.Report.unrecognised_failures:type_name -> retryd.v1.Share
+	27, // 35: retryd.v1.Report.unrecognised_messages:type_name -> retryd.v1.MessageGroup
+	24, // 36: retryd.v1.Report.resources_lost:type_name -> retryd.v1.ResourceHours
+	30, // 37: retryd.v1.Report.costliest_namespaces:type_name -> retryd.v1.Offender
+	30, // 38: retryd.v1.Report.costliest_workloads:type_name -> retryd.v1.Offender
+	25, // 39: retryd.v1.Report.changes:type_name -> retryd.v1.Changes
+	26, // 40: retryd.v1.Report.memory_advice:type_name -> retryd.v1.MemoryAdvice
+	28, // 41: retryd.v1.Report.second_opinions_passed:type_name -> retryd.v1.Share
+	23, // 42: retryd.v1.Report.hangs:type_name -> retryd.v1.Hang
+	22, // 43: retryd.v1.Report.previews:type_name -> retryd.v1.Preview
+	53, // 44: retryd.v1.Preview.effect:type_name -> retryd.v1.Effect
+	52, // 45: retryd.v1.Hang.run_time:type_name -> google.protobuf.Duration
+	52, // 46: retryd.v1.Hang.longest_run_time:type_name -> google.protobuf.Duration
+	28, // 47: retryd.v1.Changes.excluded_succeeded:type_name -> retryd.v1.Share
+	28, // 48: retryd.v1.Changes.avoided_succeeded:type_name -> retryd.v1.Share
+	28, // 49: retryd.v1.Changes.mended_succeeded:type_name -> retryd.v1.Share
+	28, // 50: retryd.v1.Changes.observed_succeeded:type_name -> retryd.v1.Share
+	52, // 51: retryd.v1.Changes.wait_under_exclusions:type_name -> google.protobuf.Duration
+	52, // 52: retryd.v1.Changes.wait_without_exclusions:type_name -> google.protobuf.Duration
+	51, // 53: retryd.v1.MessageGroup.cause:type_name -> retryd.v1.Cause
+	51, // 54: retryd.v1.CauseTotal.cause:type_name -> retryd.v1.Cause
+	54, // 55: retryd.v1.CauseTotal.fault:type_name -> retryd.v1.Fault
+	52, // 56: retryd.v1.CauseTotal.time_lost:type_name -> google.protobuf.Duration
+	24, // 57: retryd.v1.CauseTotal.resources_lost:type_name -> retryd.v1.ResourceHours
+	52, // 58: retryd.v1.Offender.time_lost:type_name -> google.protobuf.Duration
+	24, // 59: retryd.v1.Offender.resources_lost:type_name -> retryd.v1.ResourceHours
+	51, // 60: retryd.v1.ListAttemptsRequest.causes:type_name -> retryd.v1.Cause
+	18, // 61: retryd.v1.ListAttemptsRequest.window:type_name -> retryd.v1.Window
+	54, // 62: retryd.v1.ListAttemptsRequest.fault:type_name -> retryd.v1.Fault
+	53, // 63: retryd.v1.ListAttemptsRequest.effect:type_name -> retryd.v1.Effect
+	53, // 64: retryd.v1.ListAttemptsRequest.predicted_effect:type_name -> retryd.v1.Effect
+	33, // 65: retryd.v1.ListAttemptsResponse.attempts:type_name -> retryd.v1.ListedAttempt
+	55, // 66: retryd.v1.ListedAttempt.attempt:type_name -> retryd.v1.Attempt
+	18, // 67: retryd.v1.ReplayPoliciesRequest.window:type_name -> retryd.v1.Window
+	36, // 68: retryd.v1.ReplayPoliciesResponse.changes:type_name -> retryd.v1.ChangedVerdict
+	33, // 69: retryd.v1.ChangedVerdict.stored:type_name -> retryd.v1.ListedAttempt
+	56, // 70: retryd.v1.ChangedVerdict.verdict:type_name -> retryd.v1.Verdict
+	54, // 71: retryd.v1.ChangedVerdict.fault:type_name -> retryd.v1.Fault
+	55, // 72: retryd.v1.ResetBudgetResponse.attempt:type_name -> retryd.v1.Attempt
+	43, // 73: retryd.v1.ListWorkflowsResponse.workflows:type_name -> retryd.v1.Workflow
+	50, // 74: retryd.v1.Workflow.update_time:type_name -> google.protobuf.Timestamp
+	46, // 75: retryd.v1.ListNodesResponse.nodes:type_name -> retryd.v1.Node
+	1,  // 76: retryd.v1.FleetService.PutInventory:input_type -> retryd.v1.PutInventoryRequest
+	3,  // 77: retryd.v1.FleetService.ListHosts:input_type -> retryd.v1.ListHostsRequest
+	7,  // 78: retryd.v1.FleetService.QuarantineHost:input_type -> retryd.v1.QuarantineHostRequest
+	9,  // 79: retryd.v1.FleetService.ReleaseHost:input_type -> retryd.v1.ReleaseHostRequest
+	12, // 80: retryd.v1.FleetService.ListOutages:input_type -> retryd.v1.ListOutagesRequest
+	14, // 81: retryd.v1.FleetService.DeclareOutage:input_type -> retryd.v1.DeclareOutageRequest
+	16, // 82: retryd.v1.FleetService.EndOutage:input_type -> retryd.v1.EndOutageRequest
+	19, // 83: retryd.v1.FleetService.GetReport:input_type -> retryd.v1.GetReportRequest
+	31, // 84: retryd.v1.FleetService.ListAttempts:input_type -> retryd.v1.ListAttemptsRequest
+	34, // 85: retryd.v1.FleetService.ReplayPolicies:input_type -> retryd.v1.ReplayPoliciesRequest
+	37, // 86: retryd.v1.FleetService.ResetBudget:input_type -> retryd.v1.ResetBudgetRequest
+	39, // 87: retryd.v1.FleetService.GetAccess:input_type -> retryd.v1.GetAccessRequest
+	41, // 88: retryd.v1.FleetService.ListWorkflows:input_type -> retryd.v1.ListWorkflowsRequest
+	44, // 89: retryd.v1.FleetService.ListNodes:input_type -> retryd.v1.ListNodesRequest
+	47, // 90: retryd.v1.FleetService.DeleteWorkflow:input_type -> retryd.v1.DeleteWorkflowRequest
+	2,  // 91: retryd.v1.FleetService.PutInventory:output_type -> retryd.v1.PutInventoryResponse
+	4,  // 92: retryd.v1.FleetService.ListHosts:output_type -> retryd.v1.ListHostsResponse
+	8,  // 93: retryd.v1.FleetService.QuarantineHost:output_type -> retryd.v1.QuarantineHostResponse
+	10, // 94: retryd.v1.FleetService.ReleaseHost:output_type -> retryd.v1.ReleaseHostResponse
+	13, // 95: retryd.v1.FleetService.ListOutages:output_type -> retryd.v1.ListOutagesResponse
+	15, // 96: retryd.v1.FleetService.DeclareOutage:output_type -> retryd.v1.DeclareOutageResponse
+	17, // 97: retryd.v1.FleetService.EndOutage:output_type -> retryd.v1.EndOutageResponse
+	20, // 98: retryd.v1.FleetService.GetReport:output_type -> retryd.v1.GetReportResponse
+	32, // 99: retryd.v1.FleetService.ListAttempts:output_type -> retryd.v1.ListAttemptsResponse
+	35, // 100: retryd.v1.FleetService.ReplayPolicies:output_type -> retryd.v1.ReplayPoliciesResponse
+	38, // 101: retryd.v1.FleetService.ResetBudget:output_type -> retryd.v1.ResetBudgetResponse
+	40, // 102: retryd.v1.FleetService.GetAccess:output_type -> retryd.v1.GetAccessResponse
+	42, // 103: retryd.v1.FleetService.ListWorkflows:output_type -> retryd.v1.ListWorkflowsResponse
+	45, // 104: retryd.v1.FleetService.ListNodes:output_type -> retryd.v1.ListNodesResponse
+	48, // 105: retryd.v1.FleetService.DeleteWorkflow:output_type -> retryd.v1.DeleteWorkflowResponse
+	91, // [91:106] is the sub-list for method output_type
+	76, // [76:91] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_retryd_v1_fleet_proto_init() }
@@ -3614,13 +4437,14 @@ func file_retryd_v1_fleet_proto_init() {
 	file_retryd_v1_retry_proto_init()
 	file_retryd_v1_types_proto_init()
 	file_retryd_v1_fleet_proto_msgTypes[4].OneofWrappers = []any{}
+	file_retryd_v1_fleet_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_retryd_v1_fleet_proto_rawDesc), len(file_retryd_v1_fleet_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   39,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,9 @@ const (
 	FleetService_ListHosts_FullMethodName      = "/retryd.v1.FleetService/ListHosts"
 	FleetService_QuarantineHost_FullMethodName = "/retryd.v1.FleetService/QuarantineHost"
 	FleetService_ReleaseHost_FullMethodName    = "/retryd.v1.FleetService/ReleaseHost"
+	FleetService_ListOutages_FullMethodName    = "/retryd.v1.FleetService/ListOutages"
+	FleetService_DeclareOutage_FullMethodName  = "/retryd.v1.FleetService/DeclareOutage"
+	FleetService_EndOutage_FullMethodName      = "/retryd.v1.FleetService/EndOutage"
 	FleetService_GetReport_FullMethodName      = "/retryd.v1.FleetService/GetReport"
 	FleetService_ListAttempts_FullMethodName   = "/retryd.v1.FleetService/ListAttempts"
 	FleetService_ReplayPolicies_FullMethodName = "/retryd.v1.FleetService/ReplayPolicies"
@@ -48,6 +51,12 @@ type FleetServiceClient interface {
 	QuarantineHost(ctx context.Context, in *QuarantineHostRequest, opts ...grpc.CallOption) (*QuarantineHostResponse, error)
 	// Clears a host's mark. Its failures so far no longer count.
 	ReleaseHost(ctx context.Context, in *ReleaseHostRequest, opts ...grpc.CallOption) (*ReleaseHostResponse, error)
+	// Lists the outages that are planned or open, and the last 50 that ended within 30 days.
+	ListOutages(ctx context.Context, in *ListOutagesRequest, opts ...grpc.CallOption) (*ListOutagesResponse, error)
+	// Makes plain failures the system's for a while, and holds their retries. Repeating its name changes it.
+	DeclareOutage(ctx context.Context, in *DeclareOutageRequest, opts ...grpc.CallOption) (*DeclareOutageResponse, error)
+	// Ends an outage, and releases its retries. Safe to repeat.
+	EndOutage(ctx context.Context, in *EndOutageRequest, opts ...grpc.CallOption) (*EndOutageResponse, error)
 	// Sums up what failed in a window of time, and what that cost.
 	GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*GetReportResponse, error)
 	// Lists attempts across workflows, newest first.
@@ -108,6 +117,36 @@ func (c *fleetServiceClient) ReleaseHost(ctx context.Context, in *ReleaseHostReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReleaseHostResponse)
 	err := c.cc.Invoke(ctx, FleetService_ReleaseHost_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) ListOutages(ctx context.Context, in *ListOutagesRequest, opts ...grpc.CallOption) (*ListOutagesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListOutagesResponse)
+	err := c.cc.Invoke(ctx, FleetService_ListOutages_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) DeclareOutage(ctx context.Context, in *DeclareOutageRequest, opts ...grpc.CallOption) (*DeclareOutageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeclareOutageResponse)
+	err := c.cc.Invoke(ctx, FleetService_DeclareOutage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *fleetServiceClient) EndOutage(ctx context.Context, in *EndOutageRequest, opts ...grpc.CallOption) (*EndOutageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EndOutageResponse)
+	err := c.cc.Invoke(ctx, FleetService_EndOutage_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -209,6 +248,12 @@ type FleetServiceServer interface {
 	QuarantineHost(context.Context, *QuarantineHostRequest) (*QuarantineHostResponse, error)
 	// Clears a host's mark. Its failures so far no longer count.
 	ReleaseHost(context.Context, *ReleaseHostRequest) (*ReleaseHostResponse, error)
+	// Lists the outages that are planned or open, and the last 50 that ended within 30 days.
+	ListOutages(context.Context, *ListOutagesRequest) (*ListOutagesResponse, error)
+	// Makes plain failures the system's for a while, and holds their retries. Repeating its name changes it.
+	DeclareOutage(context.Context, *DeclareOutageRequest) (*DeclareOutageResponse, error)
+	// Ends an outage, and releases its retries. Safe to repeat.
+	EndOutage(context.Context, *EndOutageRequest) (*EndOutageResponse, error)
 	// Sums up what failed in a window of time, and what that cost.
 	GetReport(context.Context, *GetReportRequest) (*GetReportResponse, error)
 	// Lists attempts across workflows, newest first.
@@ -246,6 +291,15 @@ func (UnimplementedFleetServiceServer) QuarantineHost(context.Context, *Quaranti
 }
 func (UnimplementedFleetServiceServer) ReleaseHost(context.Context, *ReleaseHostRequest) (*ReleaseHostResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method ReleaseHost not implemented")
+}
+func (UnimplementedFleetServiceServer) ListOutages(context.Context, *ListOutagesRequest) (*ListOutagesResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method ListOutages not implemented")
+}
+func (UnimplementedFleetServiceServer) DeclareOutage(context.Context, *DeclareOutageRequest) (*DeclareOutageResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method DeclareOutage not implemented")
+}
+func (UnimplementedFleetServiceServer) EndOutage(context.Context, *EndOutageRequest) (*EndOutageResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method EndOutage not implemented")
 }
 func (UnimplementedFleetServiceServer) GetReport(context.Context, *GetReportRequest) (*GetReportResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method GetReport not implemented")
@@ -360,6 +414,60 @@ func _FleetService_ReleaseHost_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(FleetServiceServer).ReleaseHost(ctx, req.(*ReleaseHostRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_ListOutages_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListOutagesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).ListOutages(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_ListOutages_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).ListOutages(ctx, req.(*ListOutagesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_DeclareOutage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeclareOutageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).DeclareOutage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_DeclareOutage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).DeclareOutage(ctx, req.(*DeclareOutageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FleetService_EndOutage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EndOutageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).EndOutage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_EndOutage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).EndOutage(ctx, req.(*EndOutageRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -530,6 +638,18 @@ var FleetService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReleaseHost",
 			Handler:    _FleetService_ReleaseHost_Handler,
+		},
+		{
+			MethodName: "ListOutages",
+			Handler:    _FleetService_ListOutages_Handler,
+		},
+		{
+			MethodName: "DeclareOutage",
+			Handler:    _FleetService_DeclareOutage_Handler,
+		},
+		{
+			MethodName: "EndOutage",
+			Handler:    _FleetService_EndOutage_Handler,
 		},
 		{
 			MethodName: "GetReport",

@@ -288,7 +288,9 @@ type Policy struct {
 	Rerun Rerun `protobuf:"varint,15,opt,name=rerun,proto3,enum=retryd.v1.Rerun" json:"rerun,omitempty"`
 	// What holds where neither the base, `rerun` nor the mark says. Default RERUN_ALWAYS. Send RERUN_IF_ALLOWED for
 	// workloads whose authors do not know of retryd.
-	DefaultRerun  Rerun `protobuf:"varint,16,opt,name=default_rerun,json=defaultRerun,proto3,enum=retryd.v1.Rerun" json:"default_rerun,omitempty"`
+	DefaultRerun Rerun `protobuf:"varint,16,opt,name=default_rerun,json=defaultRerun,proto3,enum=retryd.v1.Rerun" json:"default_rerun,omitempty"`
+	// The operator's destinations to tell when the step finally fails. Each must list the call's namespace.
+	Notify        []string `protobuf:"bytes,17,rep,name=notify,proto3" json:"notify,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -448,6 +450,13 @@ func (x *Policy) GetDefaultRerun() Rerun {
 		return x.DefaultRerun
 	}
 	return Rerun_RERUN_UNSPECIFIED
+}
+
+func (x *Policy) GetNotify() []string {
+	if x != nil {
+		return x.Notify
+	}
+	return nil
 }
 
 type isPolicy_Base interface {
@@ -1164,7 +1173,9 @@ type Remedies struct {
 	LeaveSpotAfter *int32 `protobuf:"varint,5,opt,name=leave_spot_after,json=leaveSpotAfter,proto3,oneof" json:"leave_spot_after,omitempty"`
 	// Set `terminationMessagePolicy: FallbackToLogsOnError`, so that a failure's last log lines are read and stored.
 	// Default: never.
-	KeepLogTail   When `protobuf:"varint,6,opt,name=keep_log_tail,json=keepLogTail,proto3,enum=retryd.v1.When" json:"keep_log_tail,omitempty"`
+	KeepLogTail When `protobuf:"varint,6,opt,name=keep_log_tail,json=keepLogTail,proto3,enum=retryd.v1.When" json:"keep_log_tail,omitempty"`
+	// Present to end and retry a step that has run far longer than its workload ever took to pass.
+	EndHangs      *HangLimit `protobuf:"bytes,7,opt,name=end_hangs,json=endHangs,proto3" json:"end_hangs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1241,6 +1252,68 @@ func (x *Remedies) GetKeepLogTail() When {
 	return When_WHEN_UNSPECIFIED
 }
 
+func (x *Remedies) GetEndHangs() *HangLimit {
+	if x != nil {
+		return x.EndHangs
+	}
+	return nil
+}
+
+// How long a step may run before it is taken to hang.
+type HangLimit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Times the longest earlier pass. From 1 to 1000. Default 3.
+	Factor *float64 `protobuf:"fixed64,1,opt,name=factor,proto3,oneof" json:"factor,omitempty"`
+	// No step is ended sooner. Default 10 min.
+	MinRunTime    *durationpb.Duration `protobuf:"bytes,2,opt,name=min_run_time,json=minRunTime,proto3" json:"min_run_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HangLimit) Reset() {
+	*x = HangLimit{}
+	mi := &file_retryd_v1_policy_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HangLimit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HangLimit) ProtoMessage() {}
+
+func (x *HangLimit) ProtoReflect() protoreflect.Message {
+	mi := &file_retryd_v1_policy_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HangLimit.ProtoReflect.Descriptor instead.
+func (*HangLimit) Descriptor() ([]byte, []int) {
+	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *HangLimit) GetFactor() float64 {
+	if x != nil && x.Factor != nil {
+		return *x.Factor
+	}
+	return 0
+}
+
+func (x *HangLimit) GetMinRunTime() *durationpb.Duration {
+	if x != nil {
+		return x.MinRunTime
+	}
+	return nil
+}
+
 // How memory grows. It never passes what some host in the inventory can hold.
 type MemoryGrowth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1254,7 +1327,7 @@ type MemoryGrowth struct {
 
 func (x *MemoryGrowth) Reset() {
 	*x = MemoryGrowth{}
-	mi := &file_retryd_v1_policy_proto_msgTypes[11]
+	mi := &file_retryd_v1_policy_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1339,7 @@ func (x *MemoryGrowth) String() string {
 func (*MemoryGrowth) ProtoMessage() {}
 
 func (x *MemoryGrowth) ProtoReflect() protoreflect.Message {
-	mi := &file_retryd_v1_policy_proto_msgTypes[11]
+	mi := &file_retryd_v1_policy_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1352,7 @@ func (x *MemoryGrowth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryGrowth.ProtoReflect.Descriptor instead.
 func (*MemoryGrowth) Descriptor() ([]byte, []int) {
-	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{11}
+	return file_retryd_v1_policy_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MemoryGrowth) GetFactor() float64 {
@@ -1300,7 +1373,7 @@ var File_retryd_v1_policy_proto protoreflect.FileDescriptor
 
 const file_retryd_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x16retryd/v1/policy.proto\x12\tretryd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15retryd/v1/types.proto\"\x88\x06\n" +
+	"\x16retryd/v1/policy.proto\x12\tretryd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15retryd/v1/types.proto\"\xa0\x06\n" +
 	"\x06Policy\x12\x14\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x12,\n" +
 	"\x04argo\x18\x02 \x01(\v2\x16.google.protobuf.ValueH\x00R\x04argo\x12.\n" +
@@ -1319,7 +1392,8 @@ const file_retryd_v1_policy_proto_rawDesc = "" +
 	"\tplacement\x18\r \x01(\v2\x14.retryd.v1.PlacementR\tplacement\x12/\n" +
 	"\bremedies\x18\x0e \x01(\v2\x13.retryd.v1.RemediesR\bremedies\x12&\n" +
 	"\x05rerun\x18\x0f \x01(\x0e2\x10.retryd.v1.RerunR\x05rerun\x125\n" +
-	"\rdefault_rerun\x18\x10 \x01(\x0e2\x10.retryd.v1.RerunR\fdefaultRerunB\x06\n" +
+	"\rdefault_rerun\x18\x10 \x01(\x0e2\x10.retryd.v1.RerunR\fdefaultRerun\x12\x16\n" +
+	"\x06notify\x18\x11 \x03(\tR\x06notifyB\x06\n" +
 	"\x04baseB\r\n" +
 	"\v_user_limitB\x0f\n" +
 	"\r_system_limit\"\xbb\x01\n" +
@@ -1381,15 +1455,21 @@ const file_retryd_v1_policy_proto_rawDesc = "" +
 	"\vAvoidDomain\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x19\n" +
 	"\x05after\x18\x02 \x01(\x05H\x00R\x05after\x88\x01\x01B\b\n" +
-	"\x06_after\"\x89\x03\n" +
+	"\x06_after\"\xbc\x03\n" +
 	"\bRemedies\x12@\n" +
 	"\x13tighten_tolerations\x18\x01 \x01(\x0e2\x0f.retryd.v1.WhenR\x12tightenTolerations\x12C\n" +
 	"\x15protect_from_eviction\x18\x02 \x01(\x0e2\x0f.retryd.v1.WhenR\x13protectFromEviction\x12L\n" +
 	"\x15leave_dead_host_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x12leaveDeadHostAfter\x12/\n" +
 	"\x06memory\x18\x04 \x01(\v2\x17.retryd.v1.MemoryGrowthR\x06memory\x12-\n" +
 	"\x10leave_spot_after\x18\x05 \x01(\x05H\x00R\x0eleaveSpotAfter\x88\x01\x01\x123\n" +
-	"\rkeep_log_tail\x18\x06 \x01(\x0e2\x0f.retryd.v1.WhenR\vkeepLogTailB\x13\n" +
-	"\x11_leave_spot_after\"H\n" +
+	"\rkeep_log_tail\x18\x06 \x01(\x0e2\x0f.retryd.v1.WhenR\vkeepLogTail\x121\n" +
+	"\tend_hangs\x18\a \x01(\v2\x14.retryd.v1.HangLimitR\bendHangsB\x13\n" +
+	"\x11_leave_spot_after\"p\n" +
+	"\tHangLimit\x12\x1b\n" +
+	"\x06factor\x18\x01 \x01(\x01H\x00R\x06factor\x88\x01\x01\x12;\n" +
+	"\fmin_run_time\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"minRunTimeB\t\n" +
+	"\a_factor\"H\n" +
 	"\fMemoryGrowth\x12\x1b\n" +
 	"\x06factor\x18\x01 \x01(\x01H\x00R\x06factor\x88\x01\x01\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\tR\x03maxB\t\n" +
@@ -1430,7 +1510,7 @@ func file_retryd_v1_policy_proto_rawDescGZIP() []byte {
 }
 
 var file_retryd_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_retryd_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_retryd_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_retryd_v1_policy_proto_goTypes = []any{
 	(Rerun)(0),                  // 0: retryd.v1.Rerun
 	(RuleAction)(0),             // 1: retryd.v1.RuleAction
@@ -1447,54 +1527,57 @@ var file_retryd_v1_policy_proto_goTypes = []any{
 	(*Placement)(nil),           // 12: retryd.v1.Placement
 	(*AvoidDomain)(nil),         // 13: retryd.v1.AvoidDomain
 	(*Remedies)(nil),            // 14: retryd.v1.Remedies
-	(*MemoryGrowth)(nil),        // 15: retryd.v1.MemoryGrowth
-	(*structpb.Value)(nil),      // 16: google.protobuf.Value
-	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
-	(Fault)(0),                  // 18: retryd.v1.Fault
-	(Cause)(0),                  // 19: retryd.v1.Cause
+	(*HangLimit)(nil),           // 15: retryd.v1.HangLimit
+	(*MemoryGrowth)(nil),        // 16: retryd.v1.MemoryGrowth
+	(*structpb.Value)(nil),      // 17: google.protobuf.Value
+	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
+	(Fault)(0),                  // 19: retryd.v1.Fault
+	(Cause)(0),                  // 20: retryd.v1.Cause
 }
 var file_retryd_v1_policy_proto_depIdxs = []int32{
-	16, // 0: retryd.v1.Policy.argo:type_name -> google.protobuf.Value
-	16, // 1: retryd.v1.Policy.flyte:type_name -> google.protobuf.Value
-	16, // 2: retryd.v1.Policy.job:type_name -> google.protobuf.Value
+	17, // 0: retryd.v1.Policy.argo:type_name -> google.protobuf.Value
+	17, // 1: retryd.v1.Policy.flyte:type_name -> google.protobuf.Value
+	17, // 2: retryd.v1.Policy.job:type_name -> google.protobuf.Value
 	5,  // 3: retryd.v1.Policy.backoff:type_name -> retryd.v1.Backoff
 	6,  // 4: retryd.v1.Policy.grace:type_name -> retryd.v1.Grace
 	7,  // 5: retryd.v1.Policy.rules:type_name -> retryd.v1.Rule
-	17, // 6: retryd.v1.Policy.deadline:type_name -> google.protobuf.Duration
-	17, // 7: retryd.v1.Policy.max_wasted_time:type_name -> google.protobuf.Duration
+	18, // 6: retryd.v1.Policy.deadline:type_name -> google.protobuf.Duration
+	18, // 7: retryd.v1.Policy.max_wasted_time:type_name -> google.protobuf.Duration
 	11, // 8: retryd.v1.Policy.throttle:type_name -> retryd.v1.Throttle
 	12, // 9: retryd.v1.Policy.placement:type_name -> retryd.v1.Placement
 	14, // 10: retryd.v1.Policy.remedies:type_name -> retryd.v1.Remedies
 	0,  // 11: retryd.v1.Policy.rerun:type_name -> retryd.v1.Rerun
 	0,  // 12: retryd.v1.Policy.default_rerun:type_name -> retryd.v1.Rerun
-	17, // 13: retryd.v1.Backoff.initial:type_name -> google.protobuf.Duration
-	17, // 14: retryd.v1.Backoff.max:type_name -> google.protobuf.Duration
-	17, // 15: retryd.v1.Grace.stuck:type_name -> google.protobuf.Duration
-	17, // 16: retryd.v1.Grace.unschedulable:type_name -> google.protobuf.Duration
+	18, // 13: retryd.v1.Backoff.initial:type_name -> google.protobuf.Duration
+	18, // 14: retryd.v1.Backoff.max:type_name -> google.protobuf.Duration
+	18, // 15: retryd.v1.Grace.stuck:type_name -> google.protobuf.Duration
+	18, // 16: retryd.v1.Grace.unschedulable:type_name -> google.protobuf.Duration
 	8,  // 17: retryd.v1.Rule.when:type_name -> retryd.v1.RuleMatch
 	1,  // 18: retryd.v1.Rule.action:type_name -> retryd.v1.RuleAction
-	18, // 19: retryd.v1.Rule.fault:type_name -> retryd.v1.Fault
-	19, // 20: retryd.v1.Rule.cause:type_name -> retryd.v1.Cause
+	19, // 19: retryd.v1.Rule.fault:type_name -> retryd.v1.Fault
+	20, // 20: retryd.v1.Rule.cause:type_name -> retryd.v1.Cause
 	5,  // 21: retryd.v1.Rule.backoff:type_name -> retryd.v1.Backoff
-	19, // 22: retryd.v1.RuleMatch.causes:type_name -> retryd.v1.Cause
-	18, // 23: retryd.v1.RuleMatch.fault:type_name -> retryd.v1.Fault
+	20, // 22: retryd.v1.RuleMatch.causes:type_name -> retryd.v1.Cause
+	19, // 23: retryd.v1.RuleMatch.fault:type_name -> retryd.v1.Fault
 	9,  // 24: retryd.v1.RuleMatch.exit_codes:type_name -> retryd.v1.ExitCodeMatch
 	10, // 25: retryd.v1.RuleMatch.conditions:type_name -> retryd.v1.ConditionMatch
-	17, // 26: retryd.v1.Throttle.interval:type_name -> google.protobuf.Duration
-	17, // 27: retryd.v1.Throttle.max_wait:type_name -> google.protobuf.Duration
+	18, // 26: retryd.v1.Throttle.interval:type_name -> google.protobuf.Duration
+	18, // 27: retryd.v1.Throttle.max_wait:type_name -> google.protobuf.Duration
 	2,  // 28: retryd.v1.Placement.mode:type_name -> retryd.v1.PlacementMode
-	19, // 29: retryd.v1.Placement.avoid_causes:type_name -> retryd.v1.Cause
+	20, // 29: retryd.v1.Placement.avoid_causes:type_name -> retryd.v1.Cause
 	13, // 30: retryd.v1.Placement.avoid_domain:type_name -> retryd.v1.AvoidDomain
 	3,  // 31: retryd.v1.Remedies.tighten_tolerations:type_name -> retryd.v1.When
 	3,  // 32: retryd.v1.Remedies.protect_from_eviction:type_name -> retryd.v1.When
-	17, // 33: retryd.v1.Remedies.leave_dead_host_after:type_name -> google.protobuf.Duration
-	15, // 34: retryd.v1.Remedies.memory:type_name -> retryd.v1.MemoryGrowth
+	18, // 33: retryd.v1.Remedies.leave_dead_host_after:type_name -> google.protobuf.Duration
+	16, // 34: retryd.v1.Remedies.memory:type_name -> retryd.v1.MemoryGrowth
 	3,  // 35: retryd.v1.Remedies.keep_log_tail:type_name -> retryd.v1.When
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	15, // 36: retryd.v1.Remedies.end_hangs:type_name -> retryd.v1.HangLimit
+	18, // 37: retryd.v1.HangLimit.min_run_time:type_name -> google.protobuf.Duration
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_retryd_v1_policy_proto_init() }
@@ -1516,13 +1599,14 @@ func file_retryd_v1_policy_proto_init() {
 	file_retryd_v1_policy_proto_msgTypes[9].OneofWrappers = []any{}
 	file_retryd_v1_policy_proto_msgTypes[10].OneofWrappers = []any{}
 	file_retryd_v1_policy_proto_msgTypes[11].OneofWrappers = []any{}
+	file_retryd_v1_policy_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_retryd_v1_policy_proto_rawDesc), len(file_retryd_v1_policy_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

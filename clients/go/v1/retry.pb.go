@@ -24,6 +24,75 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What a verdict on a failure changes.
+type Effect int32
+
+const (
+	// Never sent.
+	Effect_EFFECT_UNSPECIFIED Effect = 0
+	// The engine's own limit would have ended the step with this failure, and it goes on.
+	Effect_EFFECT_RESCUED Effect = 1
+	// A step that was rescued has ended with this failure after all.
+	Effect_EFFECT_FAILED_AFTER_RESCUE Effect = 2
+	// It is retried, and the user's budget does not pay.
+	Effect_EFFECT_SAVED Effect = 3
+	// No retry could mend it, so those that the engine had left are not made.
+	Effect_EFFECT_SPARED Effect = 4
+	// An unmodified engine is stopped while it has retries left.
+	Effect_EFFECT_ENDED_EARLY Effect = 5
+	// Only predicted: the verdict would matter, but its engine or its owner would not let it.
+	Effect_EFFECT_LEFT_ALONE Effect = 6
+)
+
+// Enum value maps for Effect.
+var (
+	Effect_name = map[int32]string{
+		0: "EFFECT_UNSPECIFIED",
+		1: "EFFECT_RESCUED",
+		2: "EFFECT_FAILED_AFTER_RESCUE",
+		3: "EFFECT_SAVED",
+		4: "EFFECT_SPARED",
+		5: "EFFECT_ENDED_EARLY",
+		6: "EFFECT_LEFT_ALONE",
+	}
+	Effect_value = map[string]int32{
+		"EFFECT_UNSPECIFIED":         0,
+		"EFFECT_RESCUED":             1,
+		"EFFECT_FAILED_AFTER_RESCUE": 2,
+		"EFFECT_SAVED":               3,
+		"EFFECT_SPARED":              4,
+		"EFFECT_ENDED_EARLY":         5,
+		"EFFECT_LEFT_ALONE":          6,
+	}
+)
+
+func (x Effect) Enum() *Effect {
+	p := new(Effect)
+	*p = x
+	return p
+}
+
+func (x Effect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Effect) Descriptor() protoreflect.EnumDescriptor {
+	return file_retryd_v1_retry_proto_enumTypes[0].Descriptor()
+}
+
+func (Effect) Type() protoreflect.EnumType {
+	return &file_retryd_v1_retry_proto_enumTypes[0]
+}
+
+func (x Effect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Effect.Descriptor instead.
+func (Effect) EnumDescriptor() ([]byte, []int) {
+	return file_retryd_v1_retry_proto_rawDescGZIP(), []int{0}
+}
+
 // What became of a verdict.
 type Delivery int32
 
@@ -65,11 +134,11 @@ func (x Delivery) String() string {
 }
 
 func (Delivery) Descriptor() protoreflect.EnumDescriptor {
-	return file_retryd_v1_retry_proto_enumTypes[0].Descriptor()
+	return file_retryd_v1_retry_proto_enumTypes[1].Descriptor()
 }
 
 func (Delivery) Type() protoreflect.EnumType {
-	return &file_retryd_v1_retry_proto_enumTypes[0]
+	return &file_retryd_v1_retry_proto_enumTypes[1]
 }
 
 func (x Delivery) Number() protoreflect.EnumNumber {
@@ -78,7 +147,7 @@ func (x Delivery) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Delivery.Descriptor instead.
 func (Delivery) EnumDescriptor() ([]byte, []int) {
-	return file_retryd_v1_retry_proto_rawDescGZIP(), []int{0}
+	return file_retryd_v1_retry_proto_rawDescGZIP(), []int{1}
 }
 
 // A member's part in its gang's attempt.
@@ -126,11 +195,11 @@ func (x MemberRole) String() string {
 }
 
 func (MemberRole) Descriptor() protoreflect.EnumDescriptor {
-	return file_retryd_v1_retry_proto_enumTypes[1].Descriptor()
+	return file_retryd_v1_retry_proto_enumTypes[2].Descriptor()
 }
 
 func (MemberRole) Type() protoreflect.EnumType {
-	return &file_retryd_v1_retry_proto_enumTypes[1]
+	return &file_retryd_v1_retry_proto_enumTypes[2]
 }
 
 func (x MemberRole) Number() protoreflect.EnumNumber {
@@ -139,7 +208,7 @@ func (x MemberRole) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberRole.Descriptor instead.
 func (MemberRole) EnumDescriptor() ([]byte, []int) {
-	return file_retryd_v1_retry_proto_rawDescGZIP(), []int{1}
+	return file_retryd_v1_retry_proto_rawDescGZIP(), []int{2}
 }
 
 // What retryd did to a pod.
@@ -183,11 +252,11 @@ func (x PodChangeKind) String() string {
 }
 
 func (PodChangeKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_retryd_v1_retry_proto_enumTypes[2].Descriptor()
+	return file_retryd_v1_retry_proto_enumTypes[3].Descriptor()
 }
 
 func (PodChangeKind) Type() protoreflect.EnumType {
-	return &file_retryd_v1_retry_proto_enumTypes[2]
+	return &file_retryd_v1_retry_proto_enumTypes[3]
 }
 
 func (x PodChangeKind) Number() protoreflect.EnumNumber {
@@ -196,7 +265,7 @@ func (x PodChangeKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PodChangeKind.Descriptor instead.
 func (PodChangeKind) EnumDescriptor() ([]byte, []int) {
-	return file_retryd_v1_retry_proto_rawDescGZIP(), []int{2}
+	return file_retryd_v1_retry_proto_rawDescGZIP(), []int{3}
 }
 
 // One attempt of one node. It needs `pod`, `members` or `outcome`, and a pod UID or `attempt`.
@@ -668,8 +737,12 @@ type ShouldRetryResponse struct {
 	GuiltyHosts []string `protobuf:"bytes,18,rep,name=guilty_hosts,json=guiltyHosts,proto3" json:"guilty_hosts,omitempty"`
 	// False only on proof that neither the step's containers nor an init container of its owner's ever started.
 	WorkMayHaveBegun bool `protobuf:"varint,19,opt,name=work_may_have_begun,json=workMayHaveBegun,proto3" json:"work_may_have_begun,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// With CAUSE_OUTAGE: the outage's name. `retry_time` then includes its hold.
+	Outage string `protobuf:"bytes,20,opt,name=outage,proto3" json:"outage,omitempty"`
+	// On a repeat, once that outage is over: when the retry may start, if that is before `retry_time`.
+	ReleaseTime   *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=release_time,json=releaseTime,proto3" json:"release_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShouldRetryResponse) Reset() {
@@ -835,6 +908,20 @@ func (x *ShouldRetryResponse) GetWorkMayHaveBegun() bool {
 	return false
 }
 
+func (x *ShouldRetryResponse) GetOutage() string {
+	if x != nil {
+		return x.Outage
+	}
+	return ""
+}
+
+func (x *ShouldRetryResponse) GetReleaseTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReleaseTime
+	}
+	return nil
+}
+
 // The state of one budget.
 type Budget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -914,7 +1001,7 @@ type ComputeRetryAffinityRequest struct {
 	Pod *structpb.Value `protobuf:"bytes,5,opt,name=pod,proto3" json:"pod,omitempty"`
 	// Default: the policy that the server selects.
 	Policy *Policy `protobuf:"bytes,6,opt,name=policy,proto3" json:"policy,omitempty"`
-	// As in ShouldRetry. Quarantine is by host and namespace, so it does not change the answer.
+	// As in ShouldRetry. The memory remedy finds the step's earlier runs by it.
 	Workload string `protobuf:"bytes,7,opt,name=workload,proto3" json:"workload,omitempty"`
 	// Hosts that the engine knows of and may not have reported, oldest first. Unreported ones count as newest.
 	TriedHosts []string `protobuf:"bytes,8,rep,name=tried_hosts,json=triedHosts,proto3" json:"tried_hosts,omitempty"`
@@ -1044,8 +1131,10 @@ type ComputeRetryAffinityResponse struct {
 	// Set once eviction protection has failed: a PodDisruptionBudget that would block drains of the patched pod, at the
 	// cost of stalling upgrades. Whether to create it is the caller's choice.
 	PodDisruptionBudget *structpb.Struct `protobuf:"bytes,7,opt,name=pod_disruption_budget,json=podDisruptionBudget,proto3" json:"pod_disruption_budget,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Hosts on which a gang timed out with no culprit. None is blamed, but the pod prefers others.
+	DoubtedHosts  []string `protobuf:"bytes,8,rep,name=doubted_hosts,json=doubtedHosts,proto3" json:"doubted_hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ComputeRetryAffinityResponse) Reset() {
@@ -1123,6 +1212,13 @@ func (x *ComputeRetryAffinityResponse) GetExplanation() string {
 func (x *ComputeRetryAffinityResponse) GetPodDisruptionBudget() *structpb.Struct {
 	if x != nil {
 		return x.PodDisruptionBudget
+	}
+	return nil
+}
+
+func (x *ComputeRetryAffinityResponse) GetDoubtedHosts() []string {
+	if x != nil {
+		return x.DoubtedHosts
 	}
 	return nil
 }
@@ -1580,7 +1676,17 @@ type Attempt struct {
 	// As in its verdict.
 	GuiltyHosts []string `protobuf:"bytes,19,rep,name=guilty_hosts,json=guiltyHosts,proto3" json:"guilty_hosts,omitempty"`
 	// Set if an operator gave the step fresh budgets after this attempt.
-	BudgetReset   *BudgetReset `protobuf:"bytes,20,opt,name=budget_reset,json=budgetReset,proto3" json:"budget_reset,omitempty"`
+	BudgetReset *BudgetReset `protobuf:"bytes,20,opt,name=budget_reset,json=budgetReset,proto3" json:"budget_reset,omitempty"`
+	// With CAUSE_OUTAGE: the outage's name.
+	Outage string `protobuf:"bytes,21,opt,name=outage,proto3" json:"outage,omitempty"`
+	// What its verdict changed, against what its engine would have done alone.
+	Effects []Effect `protobuf:"varint,22,rep,packed,name=effects,proto3,enum=retryd.v1.Effect" json:"effects,omitempty"`
+	// For advice: what enforcing it would have changed.
+	PredictedEffects []Effect `protobuf:"varint,23,rep,packed,name=predicted_effects,json=predictedEffects,proto3,enum=retryd.v1.Effect" json:"predicted_effects,omitempty"`
+	// Its step ended failed with it, by retryd's verdict or by the engine's own rules.
+	GaveUp bool `protobuf:"varint,24,opt,name=gave_up,json=gaveUp,proto3" json:"gave_up,omitempty"`
+	// For the latter, the engine's reason, such as `BackoffLimitExceeded`.
+	EndReason     string `protobuf:"bytes,25,opt,name=end_reason,json=endReason,proto3" json:"end_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1753,6 +1859,41 @@ func (x *Attempt) GetBudgetReset() *BudgetReset {
 		return x.BudgetReset
 	}
 	return nil
+}
+
+func (x *Attempt) GetOutage() string {
+	if x != nil {
+		return x.Outage
+	}
+	return ""
+}
+
+func (x *Attempt) GetEffects() []Effect {
+	if x != nil {
+		return x.Effects
+	}
+	return nil
+}
+
+func (x *Attempt) GetPredictedEffects() []Effect {
+	if x != nil {
+		return x.PredictedEffects
+	}
+	return nil
+}
+
+func (x *Attempt) GetGaveUp() bool {
+	if x != nil {
+		return x.GaveUp
+	}
+	return false
+}
+
+func (x *Attempt) GetEndReason() string {
+	if x != nil {
+		return x.EndReason
+	}
+	return ""
 }
 
 // An operator's decision that a step's failures so far no longer count.
@@ -2058,7 +2199,7 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"work_began\x18\n" +
 	" \x01(\bR\tworkBeganB\f\n" +
 	"\n" +
-	"_exit_code\"\x96\x06\n" +
+	"_exit_code\"\xed\x06\n" +
 	"\x13ShouldRetryResponse\x12,\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x12.retryd.v1.VerdictR\averdict\x12&\n" +
 	"\x05fault\x18\x02 \x01(\x0e2\x10.retryd.v1.FaultR\x05fault\x12&\n" +
@@ -2083,7 +2224,9 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"\tthrottled\x18\x10 \x01(\bR\tthrottled\x12\x1a\n" +
 	"\bwarnings\x18\x11 \x03(\tR\bwarnings\x12!\n" +
 	"\fguilty_hosts\x18\x12 \x03(\tR\vguiltyHosts\x12-\n" +
-	"\x13work_may_have_begun\x18\x13 \x01(\bR\x10workMayHaveBegun\"z\n" +
+	"\x13work_may_have_begun\x18\x13 \x01(\bR\x10workMayHaveBegun\x12\x16\n" +
+	"\x06outage\x18\x14 \x01(\tR\x06outage\x12=\n" +
+	"\frelease_time\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\vreleaseTime\"z\n" +
 	"\x06Budget\x12\x1a\n" +
 	"\bfailures\x18\x01 \x01(\x05R\bfailures\x12\x19\n" +
 	"\x05limit\x18\x02 \x01(\x05H\x00R\x05limit\x88\x01\x01\x12!\n" +
@@ -2103,7 +2246,7 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"triedHosts\x122\n" +
 	"\tinventory\x18\t \x01(\v2\x14.retryd.v1.InventoryR\tinventory\x12\x1b\n" +
 	"\tgang_size\x18\n" +
-	" \x01(\x05R\bgangSize\"\xc9\x02\n" +
+	" \x01(\x05R\bgangSize\"\xee\x02\n" +
 	"\x1cComputeRetryAffinityResponse\x123\n" +
 	"\baffinity\x18\x01 \x01(\v2\x17.google.protobuf.StructR\baffinity\x12\x1d\n" +
 	"\n" +
@@ -2112,7 +2255,8 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"\ravoided_hosts\x18\x04 \x03(\tR\favoidedHosts\x12\x1a\n" +
 	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x12 \n" +
 	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x12K\n" +
-	"\x15pod_disruption_budget\x18\a \x01(\v2\x17.google.protobuf.StructR\x13podDisruptionBudget\"\x91\x01\n" +
+	"\x15pod_disruption_budget\x18\a \x01(\v2\x17.google.protobuf.StructR\x13podDisruptionBudget\x12#\n" +
+	"\rdoubted_hosts\x18\b \x03(\tR\fdoubtedHosts\"\x91\x01\n" +
 	"\x17ExplainPlacementRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12(\n" +
 	"\x03pod\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\x03pod\x122\n" +
@@ -2140,7 +2284,7 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\"l\n" +
 	"\x12GetHistoryResponse\x12.\n" +
 	"\battempts\x18\x01 \x03(\v2\x12.retryd.v1.AttemptR\battempts\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x85\x06\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc2\a\n" +
 	"\aAttempt\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x03R\x03run\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x17\n" +
@@ -2165,7 +2309,13 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"\bdelivery\x18\x11 \x01(\x0e2\x13.retryd.v1.DeliveryR\bdelivery\x12)\n" +
 	"\x04pods\x18\x12 \x03(\v2\x15.retryd.v1.AttemptPodR\x04pods\x12!\n" +
 	"\fguilty_hosts\x18\x13 \x03(\tR\vguiltyHosts\x129\n" +
-	"\fbudget_reset\x18\x14 \x01(\v2\x16.retryd.v1.BudgetResetR\vbudgetResetB\f\n" +
+	"\fbudget_reset\x18\x14 \x01(\v2\x16.retryd.v1.BudgetResetR\vbudgetReset\x12\x16\n" +
+	"\x06outage\x18\x15 \x01(\tR\x06outage\x12+\n" +
+	"\aeffects\x18\x16 \x03(\x0e2\x11.retryd.v1.EffectR\aeffects\x12>\n" +
+	"\x11predicted_effects\x18\x17 \x03(\x0e2\x11.retryd.v1.EffectR\x10predictedEffects\x12\x17\n" +
+	"\agave_up\x18\x18 \x01(\bR\x06gaveUp\x12\x1d\n" +
+	"\n" +
+	"end_reason\x18\x19 \x01(\tR\tendReasonB\f\n" +
 	"\n" +
 	"_exit_code\"v\n" +
 	"\vBudgetReset\x12\x14\n" +
@@ -2192,7 +2342,15 @@ const file_retryd_v1_retry_proto_rawDesc = "" +
 	"\tPodChange\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.retryd.v1.PodChangeKindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x16\n" +
-	"\x06values\x18\x03 \x03(\tR\x06values*f\n" +
+	"\x06values\x18\x03 \x03(\tR\x06values*\xa8\x01\n" +
+	"\x06Effect\x12\x16\n" +
+	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eEFFECT_RESCUED\x10\x01\x12\x1e\n" +
+	"\x1aEFFECT_FAILED_AFTER_RESCUE\x10\x02\x12\x10\n" +
+	"\fEFFECT_SAVED\x10\x03\x12\x11\n" +
+	"\rEFFECT_SPARED\x10\x04\x12\x16\n" +
+	"\x12EFFECT_ENDED_EARLY\x10\x05\x12\x15\n" +
+	"\x11EFFECT_LEFT_ALONE\x10\x06*f\n" +
 	"\bDelivery\x12\x18\n" +
 	"\x14DELIVERY_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDELIVERY_ADVICE\x10\x01\x12\x15\n" +
@@ -2229,99 +2387,103 @@ func file_retryd_v1_retry_proto_rawDescGZIP() []byte {
 	return file_retryd_v1_retry_proto_rawDescData
 }
 
-var file_retryd_v1_retry_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_retryd_v1_retry_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_retryd_v1_retry_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_retryd_v1_retry_proto_goTypes = []any{
-	(Delivery)(0),                        // 0: retryd.v1.Delivery
-	(MemberRole)(0),                      // 1: retryd.v1.MemberRole
-	(PodChangeKind)(0),                   // 2: retryd.v1.PodChangeKind
-	(*ShouldRetryRequest)(nil),           // 3: retryd.v1.ShouldRetryRequest
-	(*Member)(nil),                       // 4: retryd.v1.Member
-	(*FailureCounts)(nil),                // 5: retryd.v1.FailureCounts
-	(*Outcome)(nil),                      // 6: retryd.v1.Outcome
-	(*ShouldRetryResponse)(nil),          // 7: retryd.v1.ShouldRetryResponse
-	(*Budget)(nil),                       // 8: retryd.v1.Budget
-	(*ComputeRetryAffinityRequest)(nil),  // 9: retryd.v1.ComputeRetryAffinityRequest
-	(*ComputeRetryAffinityResponse)(nil), // 10: retryd.v1.ComputeRetryAffinityResponse
-	(*ExplainPlacementRequest)(nil),      // 11: retryd.v1.ExplainPlacementRequest
-	(*ExplainPlacementResponse)(nil),     // 12: retryd.v1.ExplainPlacementResponse
-	(*HostFit)(nil),                      // 13: retryd.v1.HostFit
-	(*PoolFit)(nil),                      // 14: retryd.v1.PoolFit
-	(*GetHistoryRequest)(nil),            // 15: retryd.v1.GetHistoryRequest
-	(*GetHistoryResponse)(nil),           // 16: retryd.v1.GetHistoryResponse
-	(*Attempt)(nil),                      // 17: retryd.v1.Attempt
-	(*BudgetReset)(nil),                  // 18: retryd.v1.BudgetReset
-	(*AttemptPod)(nil),                   // 19: retryd.v1.AttemptPod
-	(*PodChange)(nil),                    // 20: retryd.v1.PodChange
-	(*structpb.Value)(nil),               // 21: google.protobuf.Value
-	(*Policy)(nil),                       // 22: retryd.v1.Policy
-	(*timestamppb.Timestamp)(nil),        // 23: google.protobuf.Timestamp
-	(Fault)(0),                           // 24: retryd.v1.Fault
-	(Verdict)(0),                         // 25: retryd.v1.Verdict
-	(Cause)(0),                           // 26: retryd.v1.Cause
-	(*durationpb.Duration)(nil),          // 27: google.protobuf.Duration
-	(*Inventory)(nil),                    // 28: retryd.v1.Inventory
-	(*structpb.Struct)(nil),              // 29: google.protobuf.Struct
+	(Effect)(0),                          // 0: retryd.v1.Effect
+	(Delivery)(0),                        // 1: retryd.v1.Delivery
+	(MemberRole)(0),                      // 2: retryd.v1.MemberRole
+	(PodChangeKind)(0),                   // 3: retryd.v1.PodChangeKind
+	(*ShouldRetryRequest)(nil),           // 4: retryd.v1.ShouldRetryRequest
+	(*Member)(nil),                       // 5: retryd.v1.Member
+	(*FailureCounts)(nil),                // 6: retryd.v1.FailureCounts
+	(*Outcome)(nil),                      // 7: retryd.v1.Outcome
+	(*ShouldRetryResponse)(nil),          // 8: retryd.v1.ShouldRetryResponse
+	(*Budget)(nil),                       // 9: retryd.v1.Budget
+	(*ComputeRetryAffinityRequest)(nil),  // 10: retryd.v1.ComputeRetryAffinityRequest
+	(*ComputeRetryAffinityResponse)(nil), // 11: retryd.v1.ComputeRetryAffinityResponse
+	(*ExplainPlacementRequest)(nil),      // 12: retryd.v1.ExplainPlacementRequest
+	(*ExplainPlacementResponse)(nil),     // 13: retryd.v1.ExplainPlacementResponse
+	(*HostFit)(nil),                      // 14: retryd.v1.HostFit
+	(*PoolFit)(nil),                      // 15: retryd.v1.PoolFit
+	(*GetHistoryRequest)(nil),            // 16: retryd.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),           // 17: retryd.v1.GetHistoryResponse
+	(*Attempt)(nil),                      // 18: retryd.v1.Attempt
+	(*BudgetReset)(nil),                  // 19: retryd.v1.BudgetReset
+	(*AttemptPod)(nil),                   // 20: retryd.v1.AttemptPod
+	(*PodChange)(nil),                    // 21: retryd.v1.PodChange
+	(*structpb.Value)(nil),               // 22: google.protobuf.Value
+	(*Policy)(nil),                       // 23: retryd.v1.Policy
+	(*timestamppb.Timestamp)(nil),        // 24: google.protobuf.Timestamp
+	(Fault)(0),                           // 25: retryd.v1.Fault
+	(Verdict)(0),                         // 26: retryd.v1.Verdict
+	(Cause)(0),                           // 27: retryd.v1.Cause
+	(*durationpb.Duration)(nil),          // 28: google.protobuf.Duration
+	(*Inventory)(nil),                    // 29: retryd.v1.Inventory
+	(*structpb.Struct)(nil),              // 30: google.protobuf.Struct
 }
 var file_retryd_v1_retry_proto_depIdxs = []int32{
-	5,  // 0: retryd.v1.ShouldRetryRequest.prior_failures:type_name -> retryd.v1.FailureCounts
-	21, // 1: retryd.v1.ShouldRetryRequest.pod:type_name -> google.protobuf.Value
-	6,  // 2: retryd.v1.ShouldRetryRequest.outcome:type_name -> retryd.v1.Outcome
-	21, // 3: retryd.v1.ShouldRetryRequest.host:type_name -> google.protobuf.Value
-	21, // 4: retryd.v1.ShouldRetryRequest.events:type_name -> google.protobuf.Value
-	22, // 5: retryd.v1.ShouldRetryRequest.policy:type_name -> retryd.v1.Policy
-	23, // 6: retryd.v1.ShouldRetryRequest.now:type_name -> google.protobuf.Timestamp
-	4,  // 7: retryd.v1.ShouldRetryRequest.members:type_name -> retryd.v1.Member
-	21, // 8: retryd.v1.Member.pod:type_name -> google.protobuf.Value
-	21, // 9: retryd.v1.Member.host:type_name -> google.protobuf.Value
-	21, // 10: retryd.v1.Member.events:type_name -> google.protobuf.Value
-	24, // 11: retryd.v1.Outcome.fault:type_name -> retryd.v1.Fault
-	23, // 12: retryd.v1.Outcome.start_time:type_name -> google.protobuf.Timestamp
-	23, // 13: retryd.v1.Outcome.finish_time:type_name -> google.protobuf.Timestamp
-	25, // 14: retryd.v1.ShouldRetryResponse.verdict:type_name -> retryd.v1.Verdict
-	24, // 15: retryd.v1.ShouldRetryResponse.fault:type_name -> retryd.v1.Fault
-	26, // 16: retryd.v1.ShouldRetryResponse.cause:type_name -> retryd.v1.Cause
-	27, // 17: retryd.v1.ShouldRetryResponse.retry_after:type_name -> google.protobuf.Duration
-	23, // 18: retryd.v1.ShouldRetryResponse.retry_time:type_name -> google.protobuf.Timestamp
-	27, // 19: retryd.v1.ShouldRetryResponse.recheck_after:type_name -> google.protobuf.Duration
-	8,  // 20: retryd.v1.ShouldRetryResponse.user_budget:type_name -> retryd.v1.Budget
-	8,  // 21: retryd.v1.ShouldRetryResponse.system_budget:type_name -> retryd.v1.Budget
-	21, // 22: retryd.v1.ComputeRetryAffinityRequest.pod:type_name -> google.protobuf.Value
-	22, // 23: retryd.v1.ComputeRetryAffinityRequest.policy:type_name -> retryd.v1.Policy
-	28, // 24: retryd.v1.ComputeRetryAffinityRequest.inventory:type_name -> retryd.v1.Inventory
-	29, // 25: retryd.v1.ComputeRetryAffinityResponse.affinity:type_name -> google.protobuf.Struct
-	29, // 26: retryd.v1.ComputeRetryAffinityResponse.pod_disruption_budget:type_name -> google.protobuf.Struct
-	21, // 27: retryd.v1.ExplainPlacementRequest.pod:type_name -> google.protobuf.Value
-	28, // 28: retryd.v1.ExplainPlacementRequest.inventory:type_name -> retryd.v1.Inventory
-	13, // 29: retryd.v1.ExplainPlacementResponse.hosts:type_name -> retryd.v1.HostFit
-	14, // 30: retryd.v1.ExplainPlacementResponse.pools:type_name -> retryd.v1.PoolFit
-	17, // 31: retryd.v1.GetHistoryResponse.attempts:type_name -> retryd.v1.Attempt
-	23, // 32: retryd.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	23, // 33: retryd.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
-	25, // 34: retryd.v1.Attempt.verdict:type_name -> retryd.v1.Verdict
-	24, // 35: retryd.v1.Attempt.fault:type_name -> retryd.v1.Fault
-	26, // 36: retryd.v1.Attempt.cause:type_name -> retryd.v1.Cause
-	27, // 37: retryd.v1.Attempt.retry_after:type_name -> google.protobuf.Duration
-	0,  // 38: retryd.v1.Attempt.delivery:type_name -> retryd.v1.Delivery
-	19, // 39: retryd.v1.Attempt.pods:type_name -> retryd.v1.AttemptPod
-	18, // 40: retryd.v1.Attempt.budget_reset:type_name -> retryd.v1.BudgetReset
-	23, // 41: retryd.v1.BudgetReset.reset_time:type_name -> google.protobuf.Timestamp
-	20, // 42: retryd.v1.AttemptPod.changes:type_name -> retryd.v1.PodChange
-	1,  // 43: retryd.v1.AttemptPod.role:type_name -> retryd.v1.MemberRole
-	2,  // 44: retryd.v1.PodChange.kind:type_name -> retryd.v1.PodChangeKind
-	3,  // 45: retryd.v1.RetryService.ShouldRetry:input_type -> retryd.v1.ShouldRetryRequest
-	9,  // 46: retryd.v1.RetryService.ComputeRetryAffinity:input_type -> retryd.v1.ComputeRetryAffinityRequest
-	11, // 47: retryd.v1.RetryService.ExplainPlacement:input_type -> retryd.v1.ExplainPlacementRequest
-	15, // 48: retryd.v1.RetryService.GetHistory:input_type -> retryd.v1.GetHistoryRequest
-	7,  // 49: retryd.v1.RetryService.ShouldRetry:output_type -> retryd.v1.ShouldRetryResponse
-	10, // 50: retryd.v1.RetryService.ComputeRetryAffinity:output_type -> retryd.v1.ComputeRetryAffinityResponse
-	12, // 51: retryd.v1.RetryService.ExplainPlacement:output_type -> retryd.v1.ExplainPlacementResponse
-	16, // 52: retryd.v1.RetryService.GetHistory:output_type -> retryd.v1.GetHistoryResponse
-	49, // [49:53] is the sub-list for method output_type
-	45, // [45:49] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	6,  // 0: retryd.v1.ShouldRetryRequest.prior_failures:type_name -> retryd.v1.FailureCounts
+	22, // 1: retryd.v1.ShouldRetryRequest.pod:type_name -> google.protobuf.Value
+	7,  // 2: retryd.v1.ShouldRetryRequest.outcome:type_name -> retryd.v1.Outcome
+	22, // 3: retryd.v1.ShouldRetryRequest.host:type_name -> google.protobuf.Value
+	22, // 4: retryd.v1.ShouldRetryRequest.events:type_name -> google.protobuf.Value
+	23, // 5: retryd.v1.ShouldRetryRequest.policy:type_name -> retryd.v1.Policy
+	24, // 6: retryd.v1.ShouldRetryRequest.now:type_name -> google.protobuf.Timestamp
+	5,  // 7: retryd.v1.ShouldRetryRequest.members:type_name -> retryd.v1.Member
+	22, // 8: retryd.v1.Member.pod:type_name -> google.protobuf.Value
+	22, // 9: retryd.v1.Member.host:type_name -> google.protobuf.Value
+	22, // 10: retryd.v1.Member.events:type_name -> google.protobuf.Value
+	25, // 11: retryd.v1.Outcome.fault:type_name -> retryd.v1.Fault
+	24, // 12: retryd.v1.Outcome.start_time:type_name -> google.protobuf.Timestamp
+	24, // 13: retryd.v1.Outcome.finish_time:type_name -> google.protobuf.Timestamp
+	26, // 14: retryd.v1.ShouldRetryResponse.verdict:type_name -> retryd.v1.Verdict
+	25, // 15: retryd.v1.ShouldRetryResponse.fault:type_name -> retryd.v1.Fault
+	27, // 16: retryd.v1.ShouldRetryResponse.cause:type_name -> retryd.v1.Cause
+	28, // 17: retryd.v1.ShouldRetryResponse.retry_after:type_name -> google.protobuf.Duration
+	24, // 18: retryd.v1.ShouldRetryResponse.retry_time:type_name -> google.protobuf.Timestamp
+	28, // 19: retryd.v1.ShouldRetryResponse.recheck_after:type_name -> google.protobuf.Duration
+	9,  // 20: retryd.v1.ShouldRetryResponse.user_budget:type_name -> retryd.v1.Budget
+	9,  // 21: retryd.v1.ShouldRetryResponse.system_budget:type_name -> retryd.v1.Budget
+	24, // 22: retryd.v1.ShouldRetryResponse.release_time:type_name -> google.protobuf.Timestamp
+	22, // 23: retryd.v1.ComputeRetryAffinityRequest.pod:type_name -> google.protobuf.Value
+	23, // 24: retryd.v1.ComputeRetryAffinityRequest.policy:type_name -> retryd.v1.Policy
+	29, // 25: retryd.v1.ComputeRetryAffinityRequest.inventory:type_name -> retryd.v1.Inventory
+	30, // 26: retryd.v1.ComputeRetryAffinityResponse.affinity:type_name -> google.protobuf.Struct
+	30, // 27: retryd.v1.ComputeRetryAffinityResponse.pod_disruption_budget:type_name -> google.protobuf.Struct
+	22, // 28: retryd.v1.ExplainPlacementRequest.pod:type_name -> google.protobuf.Value
+	29, // 29: retryd.v1.ExplainPlacementRequest.inventory:type_name -> retryd.v1.Inventory
+	14, // 30: retryd.v1.ExplainPlacementResponse.hosts:type_name -> retryd.v1.HostFit
+	15, // 31: retryd.v1.ExplainPlacementResponse.pools:type_name -> retryd.v1.PoolFit
+	18, // 32: retryd.v1.GetHistoryResponse.attempts:type_name -> retryd.v1.Attempt
+	24, // 33: retryd.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	24, // 34: retryd.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
+	26, // 35: retryd.v1.Attempt.verdict:type_name -> retryd.v1.Verdict
+	25, // 36: retryd.v1.Attempt.fault:type_name -> retryd.v1.Fault
+	27, // 37: retryd.v1.Attempt.cause:type_name -> retryd.v1.Cause
+	28, // 38: retryd.v1.Attempt.retry_after:type_name -> google.protobuf.Duration
+	1,  // 39: retryd.v1.Attempt.delivery:type_name -> retryd.v1.Delivery
+	20, // 40: retryd.v1.Attempt.pods:type_name -> retryd.v1.AttemptPod
+	19, // 41: retryd.v1.Attempt.budget_reset:type_name -> retryd.v1.BudgetReset
+	0,  // 42: retryd.v1.Attempt.effects:type_name -> retryd.v1.Effect
+	0,  // 43: retryd.v1.Attempt.predicted_effects:type_name -> retryd.v1.Effect
+	24, // 44: retryd.v1.BudgetReset.reset_time:type_name -> google.protobuf.Timestamp
+	21, // 45: retryd.v1.AttemptPod.changes:type_name -> retryd.v1.PodChange
+	2,  // 46: retryd.v1.AttemptPod.role:type_name -> retryd.v1.MemberRole
+	3,  // 47: retryd.v1.PodChange.kind:type_name -> retryd.v1.PodChangeKind
+	4,  // 48: retryd.v1.RetryService.ShouldRetry:input_type -> retryd.v1.ShouldRetryRequest
+	10, // 49: retryd.v1.RetryService.ComputeRetryAffinity:input_type -> retryd.v1.ComputeRetryAffinityRequest
+	12, // 50: retryd.v1.RetryService.ExplainPlacement:input_type -> retryd.v1.ExplainPlacementRequest
+	16, // 51: retryd.v1.RetryService.GetHistory:input_type -> retryd.v1.GetHistoryRequest
+	8,  // 52: retryd.v1.RetryService.ShouldRetry:output_type -> retryd.v1.ShouldRetryResponse
+	11, // 53: retryd.v1.RetryService.ComputeRetryAffinity:output_type -> retryd.v1.ComputeRetryAffinityResponse
+	13, // 54: retryd.v1.RetryService.ExplainPlacement:output_type -> retryd.v1.ExplainPlacementResponse
+	17, // 55: retryd.v1.RetryService.GetHistory:output_type -> retryd.v1.GetHistoryResponse
+	52, // [52:56] is the sub-list for method output_type
+	48, // [48:52] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_retryd_v1_retry_proto_init() }
@@ -2341,7 +2503,7 @@ func file_retryd_v1_retry_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_retryd_v1_retry_proto_rawDesc), len(file_retryd_v1_retry_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,

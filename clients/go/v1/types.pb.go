@@ -176,6 +176,8 @@ const (
 	Cause_CAUSE_CONTROL_PLANE Cause = 16
 	// The evidence does not say. It is charged to the user.
 	Cause_CAUSE_UNKNOWN Cause = 17
+	// Many workloads failed alike at once, or an operator declared an outage.
+	Cause_CAUSE_OUTAGE Cause = 18
 )
 
 // Enum value maps for Cause.
@@ -199,6 +201,7 @@ var (
 		15: "CAUSE_UNSCHEDULABLE",
 		16: "CAUSE_CONTROL_PLANE",
 		17: "CAUSE_UNKNOWN",
+		18: "CAUSE_OUTAGE",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED":       0,
@@ -219,6 +222,7 @@ var (
 		"CAUSE_UNSCHEDULABLE":     15,
 		"CAUSE_CONTROL_PLANE":     16,
 		"CAUSE_UNKNOWN":           17,
+		"CAUSE_OUTAGE":            18,
 	}
 )
 
@@ -363,7 +367,7 @@ const file_retryd_v1_types_proto_rawDesc = "" +
 	"\x11FAULT_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"FAULT_USER\x10\x01\x12\x10\n" +
-	"\fFAULT_SYSTEM\x10\x02*\xa6\x03\n" +
+	"\fFAULT_SYSTEM\x10\x02*\xb8\x03\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCAUSE_APP_ERROR\x10\x01\x12\x17\n" +
@@ -383,7 +387,8 @@ const file_retryd_v1_types_proto_rawDesc = "" +
 	"\x11CAUSE_POD_DELETED\x10\x0e\x12\x17\n" +
 	"\x13CAUSE_UNSCHEDULABLE\x10\x0f\x12\x17\n" +
 	"\x13CAUSE_CONTROL_PLANE\x10\x10\x12\x11\n" +
-	"\rCAUSE_UNKNOWN\x10\x11b\x06proto3"
+	"\rCAUSE_UNKNOWN\x10\x11\x12\x10\n" +
+	"\fCAUSE_OUTAGE\x10\x12b\x06proto3"
 
 var (
 	file_retryd_v1_types_proto_rawDescOnce sync.Once

@@ -22,6 +22,8 @@ pub struct Proxy {
     servers: Arc<Mutex<Vec<u16>>>,
     fault: Arc<Mutex<Fault>>,
     stopped: Arc<AtomicBool>,
+    /// One for each connection so far.
+    are_silent: Arc<Mutex<Vec<Arc<AtomicBool>>>>,
 }
 
 impl Proxy {
@@ -32,16 +34,19 @@ impl Proxy {
             servers: Arc::new(Mutex::new(vec![port])),
             fault: Arc::new(Mutex::new(Fault::None)),
             stopped: Arc::default(),
+            are_silent: Arc::default(),
         };
         let (fault, stopped) = (Arc::clone(&proxy.fault), Arc::clone(&proxy.stopped));
-        let servers = Arc::clone(&proxy.servers);
+        let (servers, are_silent) = (Arc::clone(&proxy.servers), Arc::clone(&proxy.are_silent));
         std::thread::spawn(move || {
             for client in listener.incoming().map_while(Result::ok).take_while(|_| !stopped.load(SeqCst)) {
                 let mut servers = servers.lock().unwrap();
                 servers.rotate_left(1);
+                let is_silent = Arc::<AtomicBool>::default();
+                are_silent.lock().unwrap().push(Arc::clone(&is_silent));
                 TcpStream::connect(("127.0.0.1", servers[0]))
                     .into_iter()
-                    .for_each(|server| relay(&client, &server, Arc::clone(&fault)));
+                    .for_each(|server| relay(&client, &server, Arc::clone(&fault), Arc::clone(&is_silent)));
             }
         });
         proxy
@@ -56,6 +61,11 @@ impl Proxy {
         *self.fault.lock().unwrap() = fault;
     }
 
+    /// As when a host dies: the open connections get no reply and no reset. New ones work.
+    pub fn go_silent(&self) {
+        self.are_silent.lock().unwrap().iter().for_each(|is_silent| is_silent.store(true, SeqCst));
+    }
+
     pub fn has_struck(&self) -> bool {
         *self.fault.lock().unwrap() == Fault::None
     }
@@ -65,11 +75,12 @@ impl Drop for Proxy {
     fn drop(&mut self) {
         self.set(Fault::None);
         self.stopped.store(true, SeqCst);
+        self.are_silent.lock().unwrap().iter().for_each(|is_silent| is_silent.store(false, SeqCst));
         _ = TcpStream::connect(("127.0.0.1", self.port));
     }
 }
 
-fn relay(client: &TcpStream, server: &TcpStream, fault: Arc<Mutex<Fault>>) {
+fn relay(client: &TcpStream, server: &TcpStream, fault: Arc<Mutex<Fault>>, is_silent: Arc<AtomicBool>) {
     let request = Arc::new(Mutex::new(String::new()));
     let last = Arc::clone(&request);
     pump(client, server, move |bytes| {
@@ -80,6 +91,7 @@ fn relay(client: &TcpStream, server: &TcpStream, fault: Arc<Mutex<Fault>>) {
         loop {
             let (mut fault, last) = (fault.lock().unwrap(), last.lock().unwrap());
             match *fault {
+                _ if is_silent.load(SeqCst) => drop((fault, last)),
                 Fault::Hold(text) if last.contains(text) => drop((fault, last)),
                 Fault::Delay(time) => {
                     drop((fault, last));

@@ -21,9 +21,9 @@ def to_json(given: KubernetesObject) -> Json:
     return copy
 
 
-def to_value(given: KubernetesObject | None) -> Value | None:
+def to_value(given: KubernetesObject) -> Value:
     """As text, which costs both sides less than a Struct and keeps large integers whole."""
-    return None if given is None else Value(string_value=to_text(given))
+    return Value(string_value=to_text(given))
 
 
 def _plain(value: Any) -> object:

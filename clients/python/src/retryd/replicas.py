@@ -15,6 +15,12 @@ CHANNEL_OPTIONS = (
     ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
     # By default a channel may wait two minutes before it finds that retryd is back.
     ("grpc.max_reconnect_backoff_ms", 5000),
+    # Without pings, a connection to a host that has died in silence is used until TCP gives up.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 5000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.ping_timeout_ms", 5000),
+    ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_receive_message_length", 64 << 20),
 )
 MIN_TRIES = 4

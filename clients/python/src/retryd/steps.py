@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from google.protobuf.struct_pb2 import Value
 
 from retryd.objects import Json, KubernetesObject, to_json, to_value
+from retryd.trim import trimmed
 from retryd.v1 import retry_pb2
 from retryd.v1.policy_pb2 import Policy
 from retryd.v1.retry_pb2 import ComputeRetryAffinityRequest, FailureCounts, Outcome, ShouldRetryRequest
@@ -65,18 +66,17 @@ class Attempt:
         return min(phases, key=lambda phase: (phase != "Failed", phase == "Succeeded"), default="")
 
 
+def _value(kind: str, given: KubernetesObject | None) -> Value | None:
+    return None if given is None else to_value(trimmed(kind, given))
+
+
+def _events(events: Sequence[KubernetesObject]) -> list[Value]:
+    return [to_value(trimmed("event", event)) for event in events]
+
+
 def _member_message(member: Member) -> retry_pb2.Member:
-    """Without the bulk that retryd never reads, so that a large gang fits in one request."""
-    pod = to_json(member.pod)
-    host = None if member.host is None else to_json(member.host)
-    (pod.get("metadata") or {}).pop("managedFields", None)
-    for part, bulk in (("metadata", "managedFields"), ("metadata", "annotations"), ("status", "images")):
-        ((host or {}).get(part) or {}).pop(bulk, None)
-    return retry_pb2.Member(pod=to_value(pod), host=to_value(host), events=_values(member.events))
-
-
-def _values(objects: Sequence[KubernetesObject]) -> list[Value]:
-    return [value for value in map(to_value, objects) if value is not None]
+    pod, host = _value("pod", member.pod), _value("host", member.host)
+    return retry_pb2.Member(pod=pod, host=host, events=_events(member.events))
 
 
 def verdict_request(cluster: str, step: Step, attempt: Attempt) -> ShouldRetryRequest:
@@ -90,9 +90,9 @@ def verdict_request(cluster: str, step: Step, attempt: Attempt) -> ShouldRetryRe
         policy=step.policy,
         attempt=attempt.number,
         prior_failures=attempt.prior_failures,
-        pod=to_value(attempt.pod),
-        host=to_value(attempt.host),
-        events=_values(attempt.events),
+        pod=_value("pod", attempt.pod),
+        host=_value("host", attempt.host),
+        events=_events(attempt.events),
         members=map(_member_message, attempt.members),
         outcome=attempt.outcome,
     )
@@ -111,5 +111,5 @@ def placement_request(cluster: str, step: Step, pod: KubernetesObject) -> Comput
         workload=step.workload,
         policy=step.policy,
         gang_size=step.gang_size,
-        pod=to_value(pod),
+        pod=to_value(trimmed("pod", pod, for_a_patch=True)),
     )

@@ -139,6 +139,78 @@ class ReleaseHostResponse(_message.Message):
     released: bool
     def __init__(self, released: bool = ...) -> None: ...
 
+class Outage(_message.Message):
+    __slots__ = ("name", "summary", "start_time", "end_time", "namespaces", "workloads", "declared", "actor", "ended_by")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
+    END_TIME_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACES_FIELD_NUMBER: _ClassVar[int]
+    WORKLOADS_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    ENDED_BY_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    summary: str
+    start_time: _timestamp_pb2.Timestamp
+    end_time: _timestamp_pb2.Timestamp
+    namespaces: _containers.RepeatedScalarFieldContainer[str]
+    workloads: _containers.RepeatedScalarFieldContainer[str]
+    declared: bool
+    actor: str
+    ended_by: str
+    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., namespaces: _Optional[_Iterable[str]] = ..., workloads: _Optional[_Iterable[str]] = ..., declared: bool = ..., actor: _Optional[str] = ..., ended_by: _Optional[str] = ...) -> None: ...
+
+class ListOutagesRequest(_message.Message):
+    __slots__ = ("cluster", "namespace")
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    cluster: str
+    namespace: str
+    def __init__(self, cluster: _Optional[str] = ..., namespace: _Optional[str] = ...) -> None: ...
+
+class ListOutagesResponse(_message.Message):
+    __slots__ = ("outages",)
+    OUTAGES_FIELD_NUMBER: _ClassVar[int]
+    outages: _containers.RepeatedCompositeFieldContainer[Outage]
+    def __init__(self, outages: _Optional[_Iterable[_Union[Outage, _Mapping]]] = ...) -> None: ...
+
+class DeclareOutageRequest(_message.Message):
+    __slots__ = ("cluster", "name", "reason", "namespaces", "start_time", "duration")
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACES_FIELD_NUMBER: _ClassVar[int]
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
+    DURATION_FIELD_NUMBER: _ClassVar[int]
+    cluster: str
+    name: str
+    reason: str
+    namespaces: _containers.RepeatedScalarFieldContainer[str]
+    start_time: _timestamp_pb2.Timestamp
+    duration: _duration_pb2.Duration
+    def __init__(self, cluster: _Optional[str] = ..., name: _Optional[str] = ..., reason: _Optional[str] = ..., namespaces: _Optional[_Iterable[str]] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., duration: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class DeclareOutageResponse(_message.Message):
+    __slots__ = ("outage",)
+    OUTAGE_FIELD_NUMBER: _ClassVar[int]
+    outage: Outage
+    def __init__(self, outage: _Optional[_Union[Outage, _Mapping]] = ...) -> None: ...
+
+class EndOutageRequest(_message.Message):
+    __slots__ = ("cluster", "name")
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    cluster: str
+    name: str
+    def __init__(self, cluster: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+
+class EndOutageResponse(_message.Message):
+    __slots__ = ("outage",)
+    OUTAGE_FIELD_NUMBER: _ClassVar[int]
+    outage: Outage
+    def __init__(self, outage: _Optional[_Union[Outage, _Mapping]] = ...) -> None: ...
+
 class Window(_message.Message):
     __slots__ = ("start_time", "end_time")
     START_TIME_FIELD_NUMBER: _ClassVar[int]
@@ -170,7 +242,7 @@ class GetReportResponse(_message.Message):
     def __init__(self, report: _Optional[_Union[Report, _Mapping]] = ..., baseline: _Optional[_Union[Report, _Mapping]] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("window", "attempts", "user_failures", "system_failures", "gave_up", "causes", "user_retries_saved", "time_lost", "moved_retries_succeeded", "same_host_retries_succeeded", "unknown_failures", "protected_attempts_lost", "unprotected_attempts_lost", "worst_hosts", "worst_workloads", "pods_lost_with_host", "host_births", "host_removals", "short_lived_hosts", "hopeless_retries_spared", "unrecognised_failures", "unrecognised_messages", "resources_lost", "costliest_namespaces", "costliest_workloads", "changes", "advised_user_retries_saved", "advised_hopeless_retries_spared", "memory_advice", "second_opinions_passed")
+    __slots__ = ("window", "attempts", "user_failures", "system_failures", "gave_up", "causes", "user_retries_saved", "time_lost", "moved_retries_succeeded", "same_host_retries_succeeded", "unknown_failures", "protected_attempts_lost", "unprotected_attempts_lost", "worst_hosts", "worst_workloads", "pods_lost_with_host", "host_births", "host_removals", "short_lived_hosts", "hopeless_retries_spared", "unrecognised_failures", "unrecognised_messages", "resources_lost", "costliest_namespaces", "costliest_workloads", "changes", "advised_user_retries_saved", "advised_hopeless_retries_spared", "memory_advice", "second_opinions_passed", "hangs", "steps_rescued", "advised_steps_rescued", "failed_after_rescue", "previews", "unknown_cluster")
     WINDOW_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     USER_FAILURES_FIELD_NUMBER: _ClassVar[int]
@@ -201,6 +273,12 @@ class Report(_message.Message):
     ADVISED_HOPELESS_RETRIES_SPARED_FIELD_NUMBER: _ClassVar[int]
     MEMORY_ADVICE_FIELD_NUMBER: _ClassVar[int]
     SECOND_OPINIONS_PASSED_FIELD_NUMBER: _ClassVar[int]
+    HANGS_FIELD_NUMBER: _ClassVar[int]
+    STEPS_RESCUED_FIELD_NUMBER: _ClassVar[int]
+    ADVISED_STEPS_RESCUED_FIELD_NUMBER: _ClassVar[int]
+    FAILED_AFTER_RESCUE_FIELD_NUMBER: _ClassVar[int]
+    PREVIEWS_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_CLUSTER_FIELD_NUMBER: _ClassVar[int]
     window: Window
     attempts: int
     user_failures: int
@@ -231,7 +309,47 @@ class Report(_message.Message):
     advised_hopeless_retries_spared: int
     memory_advice: _containers.RepeatedCompositeFieldContainer[MemoryAdvice]
     second_opinions_passed: Share
-    def __init__(self, window: _Optional[_Union[Window, _Mapping]] = ..., attempts: _Optional[int] = ..., user_failures: _Optional[int] = ..., system_failures: _Optional[int] = ..., gave_up: _Optional[int] = ..., causes: _Optional[_Iterable[_Union[CauseTotal, _Mapping]]] = ..., user_retries_saved: _Optional[int] = ..., time_lost: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., moved_retries_succeeded: _Optional[_Union[Share, _Mapping]] = ..., same_host_retries_succeeded: _Optional[_Union[Share, _Mapping]] = ..., unknown_failures: _Optional[_Union[Share, _Mapping]] = ..., protected_attempts_lost: _Optional[_Union[Share, _Mapping]] = ..., unprotected_attempts_lost: _Optional[_Union[Share, _Mapping]] = ..., worst_hosts: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., worst_workloads: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., pods_lost_with_host: _Optional[int] = ..., host_births: _Optional[int] = ..., host_removals: _Optional[int] = ..., short_lived_hosts: _Optional[_Union[Share, _Mapping]] = ..., hopeless_retries_spared: _Optional[int] = ..., unrecognised_failures: _Optional[_Union[Share, _Mapping]] = ..., unrecognised_messages: _Optional[_Iterable[_Union[MessageGroup, _Mapping]]] = ..., resources_lost: _Optional[_Union[ResourceHours, _Mapping]] = ..., costliest_namespaces: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., costliest_workloads: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., changes: _Optional[_Union[Changes, _Mapping]] = ..., advised_user_retries_saved: _Optional[int] = ..., advised_hopeless_retries_spared: _Optional[int] = ..., memory_advice: _Optional[_Iterable[_Union[MemoryAdvice, _Mapping]]] = ..., second_opinions_passed: _Optional[_Union[Share, _Mapping]] = ...) -> None: ...
+    hangs: _containers.RepeatedCompositeFieldContainer[Hang]
+    steps_rescued: int
+    advised_steps_rescued: int
+    failed_after_rescue: int
+    previews: _containers.RepeatedCompositeFieldContainer[Preview]
+    unknown_cluster: bool
+    def __init__(self, window: _Optional[_Union[Window, _Mapping]] = ..., attempts: _Optional[int] = ..., user_failures: _Optional[int] = ..., system_failures: _Optional[int] = ..., gave_up: _Optional[int] = ..., causes: _Optional[_Iterable[_Union[CauseTotal, _Mapping]]] = ..., user_retries_saved: _Optional[int] = ..., time_lost: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., moved_retries_succeeded: _Optional[_Union[Share, _Mapping]] = ..., same_host_retries_succeeded: _Optional[_Union[Share, _Mapping]] = ..., unknown_failures: _Optional[_Union[Share, _Mapping]] = ..., protected_attempts_lost: _Optional[_Union[Share, _Mapping]] = ..., unprotected_attempts_lost: _Optional[_Union[Share, _Mapping]] = ..., worst_hosts: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., worst_workloads: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., pods_lost_with_host: _Optional[int] = ..., host_births: _Optional[int] = ..., host_removals: _Optional[int] = ..., short_lived_hosts: _Optional[_Union[Share, _Mapping]] = ..., hopeless_retries_spared: _Optional[int] = ..., unrecognised_failures: _Optional[_Union[Share, _Mapping]] = ..., unrecognised_messages: _Optional[_Iterable[_Union[MessageGroup, _Mapping]]] = ..., resources_lost: _Optional[_Union[ResourceHours, _Mapping]] = ..., costliest_namespaces: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., costliest_workloads: _Optional[_Iterable[_Union[Offender, _Mapping]]] = ..., changes: _Optional[_Union[Changes, _Mapping]] = ..., advised_user_retries_saved: _Optional[int] = ..., advised_hopeless_retries_spared: _Optional[int] = ..., memory_advice: _Optional[_Iterable[_Union[MemoryAdvice, _Mapping]]] = ..., second_opinions_passed: _Optional[_Union[Share, _Mapping]] = ..., hangs: _Optional[_Iterable[_Union[Hang, _Mapping]]] = ..., steps_rescued: _Optional[int] = ..., advised_steps_rescued: _Optional[int] = ..., failed_after_rescue: _Optional[int] = ..., previews: _Optional[_Iterable[_Union[Preview, _Mapping]]] = ..., unknown_cluster: bool = ...) -> None: ...
+
+class Preview(_message.Message):
+    __slots__ = ("effect", "namespace", "workload", "failures", "explanation")
+    EFFECT_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    WORKLOAD_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    effect: _retry_pb2.Effect
+    namespace: str
+    workload: str
+    failures: int
+    explanation: str
+    def __init__(self, effect: _Optional[_Union[_retry_pb2.Effect, str]] = ..., namespace: _Optional[str] = ..., workload: _Optional[str] = ..., failures: _Optional[int] = ..., explanation: _Optional[str] = ...) -> None: ...
+
+class Hang(_message.Message):
+    __slots__ = ("namespace", "workflow", "node", "workload", "pod_name", "host", "run_time", "longest_run_time")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    WORKFLOW_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    WORKLOAD_FIELD_NUMBER: _ClassVar[int]
+    POD_NAME_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    RUN_TIME_FIELD_NUMBER: _ClassVar[int]
+    LONGEST_RUN_TIME_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    workflow: str
+    node: str
+    workload: str
+    pod_name: str
+    host: str
+    run_time: _duration_pb2.Duration
+    longest_run_time: _duration_pb2.Duration
+    def __init__(self, namespace: _Optional[str] = ..., workflow: _Optional[str] = ..., node: _Optional[str] = ..., workload: _Optional[str] = ..., pod_name: _Optional[str] = ..., host: _Optional[str] = ..., run_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., longest_run_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class ResourceHours(_message.Message):
     __slots__ = ("gpu_hours", "cpu_hours", "memory_gib_hours")
@@ -334,7 +452,7 @@ class Offender(_message.Message):
     def __init__(self, name: _Optional[str] = ..., namespace: _Optional[str] = ..., failures: _Optional[int] = ..., time_lost: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., resources_lost: _Optional[_Union[ResourceHours, _Mapping]] = ...) -> None: ...
 
 class ListAttemptsRequest(_message.Message):
-    __slots__ = ("cluster", "namespace", "workload", "host", "causes", "window", "failures_only", "gave_up_only", "search", "page_size", "page_token")
+    __slots__ = ("cluster", "namespace", "workload", "host", "causes", "window", "failures_only", "gave_up_only", "search", "page_size", "page_token", "fault", "effect", "predicted_effect")
     CLUSTER_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     WORKLOAD_FIELD_NUMBER: _ClassVar[int]
@@ -346,6 +464,9 @@ class ListAttemptsRequest(_message.Message):
     SEARCH_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
+    EFFECT_FIELD_NUMBER: _ClassVar[int]
+    PREDICTED_EFFECT_FIELD_NUMBER: _ClassVar[int]
     cluster: str
     namespace: str
     workload: str
@@ -357,7 +478,10 @@ class ListAttemptsRequest(_message.Message):
     search: str
     page_size: int
     page_token: str
-    def __init__(self, cluster: _Optional[str] = ..., namespace: _Optional[str] = ..., workload: _Optional[str] = ..., host: _Optional[str] = ..., causes: _Optional[_Iterable[_Union[_types_pb2.Cause, str]]] = ..., window: _Optional[_Union[Window, _Mapping]] = ..., failures_only: bool = ..., gave_up_only: bool = ..., search: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    fault: _types_pb2.Fault
+    effect: _retry_pb2.Effect
+    predicted_effect: _retry_pb2.Effect
+    def __init__(self, cluster: _Optional[str] = ..., namespace: _Optional[str] = ..., workload: _Optional[str] = ..., host: _Optional[str] = ..., causes: _Optional[_Iterable[_Union[_types_pb2.Cause, str]]] = ..., window: _Optional[_Union[Window, _Mapping]] = ..., failures_only: bool = ..., gave_up_only: bool = ..., search: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., effect: _Optional[_Union[_retry_pb2.Effect, str]] = ..., predicted_effect: _Optional[_Union[_retry_pb2.Effect, str]] = ...) -> None: ...
 
 class ListAttemptsResponse(_message.Message):
     __slots__ = ("attempts", "next_page_token")

@@ -55,6 +55,21 @@ class FleetServiceStub(object):
                 request_serializer=retryd_dot_v1_dot_fleet__pb2.ReleaseHostRequest.SerializeToString,
                 response_deserializer=retryd_dot_v1_dot_fleet__pb2.ReleaseHostResponse.FromString,
                 _registered_method=True)
+        self.ListOutages = channel.unary_unary(
+                '/retryd.v1.FleetService/ListOutages',
+                request_serializer=retryd_dot_v1_dot_fleet__pb2.ListOutagesRequest.SerializeToString,
+                response_deserializer=retryd_dot_v1_dot_fleet__pb2.ListOutagesResponse.FromString,
+                _registered_method=True)
+        self.DeclareOutage = channel.unary_unary(
+                '/retryd.v1.FleetService/DeclareOutage',
+                request_serializer=retryd_dot_v1_dot_fleet__pb2.DeclareOutageRequest.SerializeToString,
+                response_deserializer=retryd_dot_v1_dot_fleet__pb2.DeclareOutageResponse.FromString,
+                _registered_method=True)
+        self.EndOutage = channel.unary_unary(
+                '/retryd.v1.FleetService/EndOutage',
+                request_serializer=retryd_dot_v1_dot_fleet__pb2.EndOutageRequest.SerializeToString,
+                response_deserializer=retryd_dot_v1_dot_fleet__pb2.EndOutageResponse.FromString,
+                _registered_method=True)
         self.GetReport = channel.unary_unary(
                 '/retryd.v1.FleetService/GetReport',
                 request_serializer=retryd_dot_v1_dot_fleet__pb2.GetReportRequest.SerializeToString,
@@ -125,6 +140,27 @@ class FleetServiceServicer(object):
 
     def ReleaseHost(self, request, context):
         """Clears a host's mark. Its failures so far no longer count.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListOutages(self, request, context):
+        """Lists the outages that are planned or open, and the last 50 that ended within 30 days.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeclareOutage(self, request, context):
+        """Makes plain failures the system's for a while, and holds their retries. Repeating its name changes it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EndOutage(self, request, context):
+        """Ends an outage, and releases its retries. Safe to repeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -208,6 +244,21 @@ def add_FleetServiceServicer_to_server(servicer, server):
                     servicer.ReleaseHost,
                     request_deserializer=retryd_dot_v1_dot_fleet__pb2.ReleaseHostRequest.FromString,
                     response_serializer=retryd_dot_v1_dot_fleet__pb2.ReleaseHostResponse.SerializeToString,
+            ),
+            'ListOutages': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListOutages,
+                    request_deserializer=retryd_dot_v1_dot_fleet__pb2.ListOutagesRequest.FromString,
+                    response_serializer=retryd_dot_v1_dot_fleet__pb2.ListOutagesResponse.SerializeToString,
+            ),
+            'DeclareOutage': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeclareOutage,
+                    request_deserializer=retryd_dot_v1_dot_fleet__pb2.DeclareOutageRequest.FromString,
+                    response_serializer=retryd_dot_v1_dot_fleet__pb2.DeclareOutageResponse.SerializeToString,
+            ),
+            'EndOutage': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndOutage,
+                    request_deserializer=retryd_dot_v1_dot_fleet__pb2.EndOutageRequest.FromString,
+                    response_serializer=retryd_dot_v1_dot_fleet__pb2.EndOutageResponse.SerializeToString,
             ),
             'GetReport': grpc.unary_unary_rpc_method_handler(
                     servicer.GetReport,
@@ -359,6 +410,87 @@ class FleetService(object):
             '/retryd.v1.FleetService/ReleaseHost',
             retryd_dot_v1_dot_fleet__pb2.ReleaseHostRequest.SerializeToString,
             retryd_dot_v1_dot_fleet__pb2.ReleaseHostResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListOutages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retryd.v1.FleetService/ListOutages',
+            retryd_dot_v1_dot_fleet__pb2.ListOutagesRequest.SerializeToString,
+            retryd_dot_v1_dot_fleet__pb2.ListOutagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeclareOutage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retryd.v1.FleetService/DeclareOutage',
+            retryd_dot_v1_dot_fleet__pb2.DeclareOutageRequest.SerializeToString,
+            retryd_dot_v1_dot_fleet__pb2.DeclareOutageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EndOutage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/retryd.v1.FleetService/EndOutage',
+            retryd_dot_v1_dot_fleet__pb2.EndOutageRequest.SerializeToString,
+            retryd_dot_v1_dot_fleet__pb2.EndOutageResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,43 +27,45 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from retryd.v1 import types_pb2 as retryd_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16retryd/v1/policy.proto\x12\tretryd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15retryd/v1/types.proto\"\xf4\x04\n\x06Policy\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12&\n\x04\x61rgo\x18\x02 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12\'\n\x05\x66lyte\x18\x03 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12%\n\x03job\x18\x04 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12\x17\n\nuser_limit\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12\x19\n\x0csystem_limit\x18\x06 \x01(\x05H\x02\x88\x01\x01\x12#\n\x07\x62\x61\x63koff\x18\x07 \x01(\x0b\x32\x12.retryd.v1.Backoff\x12\x1f\n\x05grace\x18\x08 \x01(\x0b\x32\x10.retryd.v1.Grace\x12\x1e\n\x05rules\x18\t \x03(\x0b\x32\x0f.retryd.v1.Rule\x12+\n\x08\x64\x65\x61\x64line\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x32\n\x0fmax_wasted_time\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x08throttle\x18\x0c \x01(\x0b\x32\x13.retryd.v1.Throttle\x12\'\n\tplacement\x18\r \x01(\x0b\x32\x14.retryd.v1.Placement\x12%\n\x08remedies\x18\x0e \x01(\x0b\x32\x13.retryd.v1.Remedies\x12\x1f\n\x05rerun\x18\x0f \x01(\x0e\x32\x10.retryd.v1.Rerun\x12\'\n\rdefault_rerun\x18\x10 \x01(\x0e\x32\x10.retryd.v1.RerunB\x06\n\x04\x62\x61seB\r\n\x0b_user_limitB\x0f\n\r_system_limit\"\x9d\x01\n\x07\x42\x61\x63koff\x12*\n\x07initial\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06\x66\x61\x63tor\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12&\n\x03max\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06jitter\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\t\n\x07_factorB\t\n\x07_jitter\"c\n\x05Grace\x12(\n\x05stuck\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\runschedulable\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xe4\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04when\x18\x02 \x01(\x0b\x32\x14.retryd.v1.RuleMatch\x12%\n\x06\x61\x63tion\x18\x03 \x01(\x0e\x32\x15.retryd.v1.RuleAction\x12\x1f\n\x05\x66\x61ult\x18\x04 \x01(\x0e\x32\x10.retryd.v1.Fault\x12\x1f\n\x05\x63\x61use\x18\x05 \x01(\x0e\x32\x10.retryd.v1.Cause\x12\x12\n\x05limit\x18\x06 \x01(\x05H\x00\x88\x01\x01\x12#\n\x07\x62\x61\x63koff\x18\x07 \x01(\x0b\x32\x12.retryd.v1.BackoffB\x08\n\x06_limit\"\xe1\x01\n\tRuleMatch\x12 \n\x06\x63\x61uses\x18\x01 \x03(\x0e\x32\x10.retryd.v1.Cause\x12\x1f\n\x05\x66\x61ult\x18\x02 \x01(\x0e\x32\x10.retryd.v1.Fault\x12,\n\nexit_codes\x18\x03 \x01(\x0b\x32\x18.retryd.v1.ExitCodeMatch\x12-\n\nconditions\x18\x04 \x03(\x0b\x32\x19.retryd.v1.ConditionMatch\x12\x0f\n\x07reasons\x18\x05 \x03(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\x12\x12\n\nexpression\x18\x07 \x01(\t\"C\n\rExitCodeMatch\x12\x11\n\tcontainer\x18\x01 \x01(\t\x12\x0e\n\x06one_of\x18\x02 \x03(\t\x12\x0f\n\x07none_of\x18\x03 \x03(\t\">\n\x0e\x43onditionMatch\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x82\x01\n\x08Throttle\x12\x12\n\x05\x62urst\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12+\n\x08interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12+\n\x08max_wait\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationB\x08\n\x06_burst\"\xf5\x01\n\tPlacement\x12&\n\x04mode\x18\x01 \x01(\x0e\x32\x18.retryd.v1.PlacementMode\x12\x1f\n\x12max_excluded_hosts\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06weight\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12\x12\n\nhost_label\x18\x04 \x01(\t\x12&\n\x0c\x61void_causes\x18\x05 \x03(\x0e\x32\x10.retryd.v1.Cause\x12,\n\x0c\x61void_domain\x18\x06 \x01(\x0b\x32\x16.retryd.v1.AvoidDomainB\x15\n\x13_max_excluded_hostsB\t\n\x07_weight\":\n\x0b\x41voidDomain\x12\r\n\x05label\x18\x01 \x01(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x05H\x00\x88\x01\x01\x42\x08\n\x06_after\"\xa7\x02\n\x08Remedies\x12,\n\x13tighten_tolerations\x18\x01 \x01(\x0e\x32\x0f.retryd.v1.When\x12.\n\x15protect_from_eviction\x18\x02 \x01(\x0e\x32\x0f.retryd.v1.When\x12\x38\n\x15leave_dead_host_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x06memory\x18\x04 \x01(\x0b\x32\x17.retryd.v1.MemoryGrowth\x12\x1d\n\x10leave_spot_after\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12&\n\rkeep_log_tail\x18\x06 \x01(\x0e\x32\x0f.retryd.v1.WhenB\x13\n\x11_leave_spot_after\";\n\x0cMemoryGrowth\x12\x13\n\x06\x66\x61\x63tor\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0b\n\x03max\x18\x02 \x01(\tB\t\n\x07_factor*W\n\x05Rerun\x12\x15\n\x11RERUN_UNSPECIFIED\x10\x00\x12\x10\n\x0cRERUN_ALWAYS\x10\x01\x12\x14\n\x10RERUN_IF_ALLOWED\x10\x02\x12\x0f\n\x0bRERUN_NEVER\x10\x03*Y\n\nRuleAction\x12\x1b\n\x17RULE_ACTION_UNSPECIFIED\x10\x00\x12\x15\n\x11RULE_ACTION_RETRY\x10\x01\x12\x17\n\x13RULE_ACTION_GIVE_UP\x10\x02*\x9f\x01\n\rPlacementMode\x12\x1e\n\x1aPLACEMENT_MODE_UNSPECIFIED\x10\x00\x12\x1b\n\x17PLACEMENT_MODE_ADAPTIVE\x10\x01\x12\x1b\n\x17PLACEMENT_MODE_REQUIRED\x10\x02\x12\x1c\n\x18PLACEMENT_MODE_PREFERRED\x10\x03\x12\x16\n\x12PLACEMENT_MODE_OFF\x10\x04*U\n\x04When\x12\x14\n\x10WHEN_UNSPECIFIED\x10\x00\x12\x0e\n\nWHEN_NEVER\x10\x01\x12\x16\n\x12WHEN_AFTER_FAILURE\x10\x02\x12\x0f\n\x0bWHEN_ALWAYS\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16retryd/v1/policy.proto\x12\tretryd.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15retryd/v1/types.proto\"\x84\x05\n\x06Policy\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12&\n\x04\x61rgo\x18\x02 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12\'\n\x05\x66lyte\x18\x03 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12%\n\x03job\x18\x04 \x01(\x0b\x32\x16.google.protobuf.ValueH\x00\x12\x17\n\nuser_limit\x18\x05 \x01(\x05H\x01\x88\x01\x01\x12\x19\n\x0csystem_limit\x18\x06 \x01(\x05H\x02\x88\x01\x01\x12#\n\x07\x62\x61\x63koff\x18\x07 \x01(\x0b\x32\x12.retryd.v1.Backoff\x12\x1f\n\x05grace\x18\x08 \x01(\x0b\x32\x10.retryd.v1.Grace\x12\x1e\n\x05rules\x18\t \x03(\x0b\x32\x0f.retryd.v1.Rule\x12+\n\x08\x64\x65\x61\x64line\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x32\n\x0fmax_wasted_time\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x08throttle\x18\x0c \x01(\x0b\x32\x13.retryd.v1.Throttle\x12\'\n\tplacement\x18\r \x01(\x0b\x32\x14.retryd.v1.Placement\x12%\n\x08remedies\x18\x0e \x01(\x0b\x32\x13.retryd.v1.Remedies\x12\x1f\n\x05rerun\x18\x0f \x01(\x0e\x32\x10.retryd.v1.Rerun\x12\'\n\rdefault_rerun\x18\x10 \x01(\x0e\x32\x10.retryd.v1.Rerun\x12\x0e\n\x06notify\x18\x11 \x03(\tB\x06\n\x04\x62\x61seB\r\n\x0b_user_limitB\x0f\n\r_system_limit\"\x9d\x01\n\x07\x42\x61\x63koff\x12*\n\x07initial\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06\x66\x61\x63tor\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12&\n\x03max\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x06jitter\x18\x04 \x01(\x01H\x01\x88\x01\x01\x42\t\n\x07_factorB\t\n\x07_jitter\"c\n\x05Grace\x12(\n\x05stuck\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x30\n\runschedulable\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xe4\x01\n\x04Rule\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04when\x18\x02 \x01(\x0b\x32\x14.retryd.v1.RuleMatch\x12%\n\x06\x61\x63tion\x18\x03 \x01(\x0e\x32\x15.retryd.v1.RuleAction\x12\x1f\n\x05\x66\x61ult\x18\x04 \x01(\x0e\x32\x10.retryd.v1.Fault\x12\x1f\n\x05\x63\x61use\x18\x05 \x01(\x0e\x32\x10.retryd.v1.Cause\x12\x12\n\x05limit\x18\x06 \x01(\x05H\x00\x88\x01\x01\x12#\n\x07\x62\x61\x63koff\x18\x07 \x01(\x0b\x32\x12.retryd.v1.BackoffB\x08\n\x06_limit\"\xe1\x01\n\tRuleMatch\x12 \n\x06\x63\x61uses\x18\x01 \x03(\x0e\x32\x10.retryd.v1.Cause\x12\x1f\n\x05\x66\x61ult\x18\x02 \x01(\x0e\x32\x10.retryd.v1.Fault\x12,\n\nexit_codes\x18\x03 \x01(\x0b\x32\x18.retryd.v1.ExitCodeMatch\x12-\n\nconditions\x18\x04 \x03(\x0b\x32\x19.retryd.v1.ConditionMatch\x12\x0f\n\x07reasons\x18\x05 \x03(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\x12\x12\n\nexpression\x18\x07 \x01(\t\"C\n\rExitCodeMatch\x12\x11\n\tcontainer\x18\x01 \x01(\t\x12\x0e\n\x06one_of\x18\x02 \x03(\t\x12\x0f\n\x07none_of\x18\x03 \x03(\t\">\n\x0e\x43onditionMatch\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x82\x01\n\x08Throttle\x12\x12\n\x05\x62urst\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12+\n\x08interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12+\n\x08max_wait\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationB\x08\n\x06_burst\"\xf5\x01\n\tPlacement\x12&\n\x04mode\x18\x01 \x01(\x0e\x32\x18.retryd.v1.PlacementMode\x12\x1f\n\x12max_excluded_hosts\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x13\n\x06weight\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12\x12\n\nhost_label\x18\x04 \x01(\t\x12&\n\x0c\x61void_causes\x18\x05 \x03(\x0e\x32\x10.retryd.v1.Cause\x12,\n\x0c\x61void_domain\x18\x06 \x01(\x0b\x32\x16.retryd.v1.AvoidDomainB\x15\n\x13_max_excluded_hostsB\t\n\x07_weight\":\n\x0b\x41voidDomain\x12\r\n\x05label\x18\x01 \x01(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x05H\x00\x88\x01\x01\x42\x08\n\x06_after\"\xd0\x02\n\x08Remedies\x12,\n\x13tighten_tolerations\x18\x01 \x01(\x0e\x32\x0f.retryd.v1.When\x12.\n\x15protect_from_eviction\x18\x02 \x01(\x0e\x32\x0f.retryd.v1.When\x12\x38\n\x15leave_dead_host_after\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\'\n\x06memory\x18\x04 \x01(\x0b\x32\x17.retryd.v1.MemoryGrowth\x12\x1d\n\x10leave_spot_after\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12&\n\rkeep_log_tail\x18\x06 \x01(\x0e\x32\x0f.retryd.v1.When\x12\'\n\tend_hangs\x18\x07 \x01(\x0b\x32\x14.retryd.v1.HangLimitB\x13\n\x11_leave_spot_after\"\\\n\tHangLimit\x12\x13\n\x06\x66\x61\x63tor\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12/\n\x0cmin_run_time\x18\x02 \x01(\x0b\x32\x19.google.protobuf.DurationB\t\n\x07_factor\";\n\x0cMemoryGrowth\x12\x13\n\x06\x66\x61\x63tor\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0b\n\x03max\x18\x02 \x01(\tB\t\n\x07_factor*W\n\x05Rerun\x12\x15\n\x11RERUN_UNSPECIFIED\x10\x00\x12\x10\n\x0cRERUN_ALWAYS\x10\x01\x12\x14\n\x10RERUN_IF_ALLOWED\x10\x02\x12\x0f\n\x0bRERUN_NEVER\x10\x03*Y\n\nRuleAction\x12\x1b\n\x17RULE_ACTION_UNSPECIFIED\x10\x00\x12\x15\n\x11RULE_ACTION_RETRY\x10\x01\x12\x17\n\x13RULE_ACTION_GIVE_UP\x10\x02*\x9f\x01\n\rPlacementMode\x12\x1e\n\x1aPLACEMENT_MODE_UNSPECIFIED\x10\x00\x12\x1b\n\x17PLACEMENT_MODE_ADAPTIVE\x10\x01\x12\x1b\n\x17PLACEMENT_MODE_REQUIRED\x10\x02\x12\x1c\n\x18PLACEMENT_MODE_PREFERRED\x10\x03\x12\x16\n\x12PLACEMENT_MODE_OFF\x10\x04*U\n\x04When\x12\x14\n\x10WHEN_UNSPECIFIED\x10\x00\x12\x0e\n\nWHEN_NEVER\x10\x01\x12\x16\n\x12WHEN_AFTER_FAILURE\x10\x02\x12\x0f\n\x0bWHEN_ALWAYS\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'retryd.v1.policy_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_RERUN']._serialized_start=2406
-  _globals['_RERUN']._serialized_end=2493
-  _globals['_RULEACTION']._serialized_start=2495
-  _globals['_RULEACTION']._serialized_end=2584
-  _globals['_PLACEMENTMODE']._serialized_start=2587
-  _globals['_PLACEMENTMODE']._serialized_end=2746
-  _globals['_WHEN']._serialized_start=2748
-  _globals['_WHEN']._serialized_end=2833
+  _globals['_RERUN']._serialized_start=2557
+  _globals['_RERUN']._serialized_end=2644
+  _globals['_RULEACTION']._serialized_start=2646
+  _globals['_RULEACTION']._serialized_end=2735
+  _globals['_PLACEMENTMODE']._serialized_start=2738
+  _globals['_PLACEMENTMODE']._serialized_end=2897
+  _globals['_WHEN']._serialized_start=2899
+  _globals['_WHEN']._serialized_end=2984
   _globals['_POLICY']._serialized_start=123
-  _globals['_POLICY']._serialized_end=751
-  _globals['_BACKOFF']._serialized_start=754
-  _globals['_BACKOFF']._serialized_end=911
-  _globals['_GRACE']._serialized_start=913
-  _globals['_GRACE']._serialized_end=1012
-  _globals['_RULE']._serialized_start=1015
-  _globals['_RULE']._serialized_end=1243
-  _globals['_RULEMATCH']._serialized_start=1246
-  _globals['_RULEMATCH']._serialized_end=1471
-  _globals['_EXITCODEMATCH']._serialized_start=1473
-  _globals['_EXITCODEMATCH']._serialized_end=1540
-  _globals['_CONDITIONMATCH']._serialized_start=1542
-  _globals['_CONDITIONMATCH']._serialized_end=1604
-  _globals['_THROTTLE']._serialized_start=1607
-  _globals['_THROTTLE']._serialized_end=1737
-  _globals['_PLACEMENT']._serialized_start=1740
-  _globals['_PLACEMENT']._serialized_end=1985
-  _globals['_AVOIDDOMAIN']._serialized_start=1987
-  _globals['_AVOIDDOMAIN']._serialized_end=2045
-  _globals['_REMEDIES']._serialized_start=2048
-  _globals['_REMEDIES']._serialized_end=2343
-  _globals['_MEMORYGROWTH']._serialized_start=2345
-  _globals['_MEMORYGROWTH']._serialized_end=2404
+  _globals['_POLICY']._serialized_end=767
+  _globals['_BACKOFF']._serialized_start=770
+  _globals['_BACKOFF']._serialized_end=927
+  _globals['_GRACE']._serialized_start=929
+  _globals['_GRACE']._serialized_end=1028
+  _globals['_RULE']._serialized_start=1031
+  _globals['_RULE']._serialized_end=1259
+  _globals['_RULEMATCH']._serialized_start=1262
+  _globals['_RULEMATCH']._serialized_end=1487
+  _globals['_EXITCODEMATCH']._serialized_start=1489
+  _globals['_EXITCODEMATCH']._serialized_end=1556
+  _globals['_CONDITIONMATCH']._serialized_start=1558
+  _globals['_CONDITIONMATCH']._serialized_end=1620
+  _globals['_THROTTLE']._serialized_start=1623
+  _globals['_THROTTLE']._serialized_end=1753
+  _globals['_PLACEMENT']._serialized_start=1756
+  _globals['_PLACEMENT']._serialized_end=2001
+  _globals['_AVOIDDOMAIN']._serialized_start=2003
+  _globals['_AVOIDDOMAIN']._serialized_end=2061
+  _globals['_REMEDIES']._serialized_start=2064
+  _globals['_REMEDIES']._serialized_end=2400
+  _globals['_HANGLIMIT']._serialized_start=2402
+  _globals['_HANGLIMIT']._serialized_end=2494
+  _globals['_MEMORYGROWTH']._serialized_start=2496
+  _globals['_MEMORYGROWTH']._serialized_end=2555
 # @@protoc_insertion_point(module_scope)

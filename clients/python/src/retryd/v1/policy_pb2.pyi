@@ -54,7 +54,7 @@ WHEN_AFTER_FAILURE: When
 WHEN_ALWAYS: When
 
 class Policy(_message.Message):
-    __slots__ = ("name", "argo", "flyte", "job", "user_limit", "system_limit", "backoff", "grace", "rules", "deadline", "max_wasted_time", "throttle", "placement", "remedies", "rerun", "default_rerun")
+    __slots__ = ("name", "argo", "flyte", "job", "user_limit", "system_limit", "backoff", "grace", "rules", "deadline", "max_wasted_time", "throttle", "placement", "remedies", "rerun", "default_rerun", "notify")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARGO_FIELD_NUMBER: _ClassVar[int]
     FLYTE_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +71,7 @@ class Policy(_message.Message):
     REMEDIES_FIELD_NUMBER: _ClassVar[int]
     RERUN_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_RERUN_FIELD_NUMBER: _ClassVar[int]
+    NOTIFY_FIELD_NUMBER: _ClassVar[int]
     name: str
     argo: _struct_pb2.Value
     flyte: _struct_pb2.Value
@@ -87,7 +88,8 @@ class Policy(_message.Message):
     remedies: Remedies
     rerun: Rerun
     default_rerun: Rerun
-    def __init__(self, name: _Optional[str] = ..., argo: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., flyte: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., job: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., user_limit: _Optional[int] = ..., system_limit: _Optional[int] = ..., backoff: _Optional[_Union[Backoff, _Mapping]] = ..., grace: _Optional[_Union[Grace, _Mapping]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., deadline: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_wasted_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., throttle: _Optional[_Union[Throttle, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., remedies: _Optional[_Union[Remedies, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, str]] = ..., default_rerun: _Optional[_Union[Rerun, str]] = ...) -> None: ...
+    notify: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., argo: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., flyte: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., job: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., user_limit: _Optional[int] = ..., system_limit: _Optional[int] = ..., backoff: _Optional[_Union[Backoff, _Mapping]] = ..., grace: _Optional[_Union[Grace, _Mapping]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., deadline: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_wasted_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., throttle: _Optional[_Union[Throttle, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., remedies: _Optional[_Union[Remedies, _Mapping]] = ..., rerun: _Optional[_Union[Rerun, str]] = ..., default_rerun: _Optional[_Union[Rerun, str]] = ..., notify: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Backoff(_message.Message):
     __slots__ = ("initial", "factor", "max", "jitter")
@@ -200,20 +202,30 @@ class AvoidDomain(_message.Message):
     def __init__(self, label: _Optional[str] = ..., after: _Optional[int] = ...) -> None: ...
 
 class Remedies(_message.Message):
-    __slots__ = ("tighten_tolerations", "protect_from_eviction", "leave_dead_host_after", "memory", "leave_spot_after", "keep_log_tail")
+    __slots__ = ("tighten_tolerations", "protect_from_eviction", "leave_dead_host_after", "memory", "leave_spot_after", "keep_log_tail", "end_hangs")
     TIGHTEN_TOLERATIONS_FIELD_NUMBER: _ClassVar[int]
     PROTECT_FROM_EVICTION_FIELD_NUMBER: _ClassVar[int]
     LEAVE_DEAD_HOST_AFTER_FIELD_NUMBER: _ClassVar[int]
     MEMORY_FIELD_NUMBER: _ClassVar[int]
     LEAVE_SPOT_AFTER_FIELD_NUMBER: _ClassVar[int]
     KEEP_LOG_TAIL_FIELD_NUMBER: _ClassVar[int]
+    END_HANGS_FIELD_NUMBER: _ClassVar[int]
     tighten_tolerations: When
     protect_from_eviction: When
     leave_dead_host_after: _duration_pb2.Duration
     memory: MemoryGrowth
     leave_spot_after: int
     keep_log_tail: When
-    def __init__(self, tighten_tolerations: _Optional[_Union[When, str]] = ..., protect_from_eviction: _Optional[_Union[When, str]] = ..., leave_dead_host_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., memory: _Optional[_Union[MemoryGrowth, _Mapping]] = ..., leave_spot_after: _Optional[int] = ..., keep_log_tail: _Optional[_Union[When, str]] = ...) -> None: ...
+    end_hangs: HangLimit
+    def __init__(self, tighten_tolerations: _Optional[_Union[When, str]] = ..., protect_from_eviction: _Optional[_Union[When, str]] = ..., leave_dead_host_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., memory: _Optional[_Union[MemoryGrowth, _Mapping]] = ..., leave_spot_after: _Optional[int] = ..., keep_log_tail: _Optional[_Union[When, str]] = ..., end_hangs: _Optional[_Union[HangLimit, _Mapping]] = ...) -> None: ...
+
+class HangLimit(_message.Message):
+    __slots__ = ("factor", "min_run_time")
+    FACTOR_FIELD_NUMBER: _ClassVar[int]
+    MIN_RUN_TIME_FIELD_NUMBER: _ClassVar[int]
+    factor: float
+    min_run_time: _duration_pb2.Duration
+    def __init__(self, factor: _Optional[float] = ..., min_run_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class MemoryGrowth(_message.Message):
     __slots__ = ("factor", "max")

@@ -11,6 +11,16 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Effect(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    EFFECT_UNSPECIFIED: _ClassVar[Effect]
+    EFFECT_RESCUED: _ClassVar[Effect]
+    EFFECT_FAILED_AFTER_RESCUE: _ClassVar[Effect]
+    EFFECT_SAVED: _ClassVar[Effect]
+    EFFECT_SPARED: _ClassVar[Effect]
+    EFFECT_ENDED_EARLY: _ClassVar[Effect]
+    EFFECT_LEFT_ALONE: _ClassVar[Effect]
+
 class Delivery(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     DELIVERY_UNSPECIFIED: _ClassVar[Delivery]
@@ -32,6 +42,13 @@ class PodChangeKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     POD_CHANGE_KIND_EXCLUDED: _ClassVar[PodChangeKind]
     POD_CHANGE_KIND_AVOIDED: _ClassVar[PodChangeKind]
     POD_CHANGE_KIND_SET: _ClassVar[PodChangeKind]
+EFFECT_UNSPECIFIED: Effect
+EFFECT_RESCUED: Effect
+EFFECT_FAILED_AFTER_RESCUE: Effect
+EFFECT_SAVED: Effect
+EFFECT_SPARED: Effect
+EFFECT_ENDED_EARLY: Effect
+EFFECT_LEFT_ALONE: Effect
 DELIVERY_UNSPECIFIED: Delivery
 DELIVERY_ADVICE: Delivery
 DELIVERY_ANSWERED: Delivery
@@ -125,7 +142,7 @@ class Outcome(_message.Message):
     def __init__(self, host: _Optional[str] = ..., exit_code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., pod_uid: _Optional[str] = ..., permanent: bool = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., finish_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., work_began: bool = ...) -> None: ...
 
 class ShouldRetryResponse(_message.Message):
-    __slots__ = ("verdict", "fault", "cause", "retry_after", "retry_time", "recheck_after", "delete_pod", "may_still_be_running", "replayed", "explanation", "user_budget", "system_budget", "attempt", "rule", "policy", "throttled", "warnings", "guilty_hosts", "work_may_have_begun")
+    __slots__ = ("verdict", "fault", "cause", "retry_after", "retry_time", "recheck_after", "delete_pod", "may_still_be_running", "replayed", "explanation", "user_budget", "system_budget", "attempt", "rule", "policy", "throttled", "warnings", "guilty_hosts", "work_may_have_begun", "outage", "release_time")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
@@ -145,6 +162,8 @@ class ShouldRetryResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     GUILTY_HOSTS_FIELD_NUMBER: _ClassVar[int]
     WORK_MAY_HAVE_BEGUN_FIELD_NUMBER: _ClassVar[int]
+    OUTAGE_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_TIME_FIELD_NUMBER: _ClassVar[int]
     verdict: _types_pb2.Verdict
     fault: _types_pb2.Fault
     cause: _types_pb2.Cause
@@ -164,7 +183,9 @@ class ShouldRetryResponse(_message.Message):
     warnings: _containers.RepeatedScalarFieldContainer[str]
     guilty_hosts: _containers.RepeatedScalarFieldContainer[str]
     work_may_have_begun: bool
-    def __init__(self, verdict: _Optional[_Union[_types_pb2.Verdict, str]] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., cause: _Optional[_Union[_types_pb2.Cause, str]] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retry_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., recheck_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., delete_pod: bool = ..., may_still_be_running: bool = ..., replayed: bool = ..., explanation: _Optional[str] = ..., user_budget: _Optional[_Union[Budget, _Mapping]] = ..., system_budget: _Optional[_Union[Budget, _Mapping]] = ..., attempt: _Optional[int] = ..., rule: _Optional[str] = ..., policy: _Optional[str] = ..., throttled: bool = ..., warnings: _Optional[_Iterable[str]] = ..., guilty_hosts: _Optional[_Iterable[str]] = ..., work_may_have_begun: bool = ...) -> None: ...
+    outage: str
+    release_time: _timestamp_pb2.Timestamp
+    def __init__(self, verdict: _Optional[_Union[_types_pb2.Verdict, str]] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., cause: _Optional[_Union[_types_pb2.Cause, str]] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retry_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., recheck_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., delete_pod: bool = ..., may_still_be_running: bool = ..., replayed: bool = ..., explanation: _Optional[str] = ..., user_budget: _Optional[_Union[Budget, _Mapping]] = ..., system_budget: _Optional[_Union[Budget, _Mapping]] = ..., attempt: _Optional[int] = ..., rule: _Optional[str] = ..., policy: _Optional[str] = ..., throttled: bool = ..., warnings: _Optional[_Iterable[str]] = ..., guilty_hosts: _Optional[_Iterable[str]] = ..., work_may_have_begun: bool = ..., outage: _Optional[str] = ..., release_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Budget(_message.Message):
     __slots__ = ("failures", "limit", "remaining")
@@ -201,7 +222,7 @@ class ComputeRetryAffinityRequest(_message.Message):
     def __init__(self, cluster: _Optional[str] = ..., namespace: _Optional[str] = ..., workflow: _Optional[str] = ..., node: _Optional[str] = ..., pod: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., policy: _Optional[_Union[_policy_pb2.Policy, _Mapping]] = ..., workload: _Optional[str] = ..., tried_hosts: _Optional[_Iterable[str]] = ..., inventory: _Optional[_Union[_types_pb2.Inventory, _Mapping]] = ..., gang_size: _Optional[int] = ...) -> None: ...
 
 class ComputeRetryAffinityResponse(_message.Message):
-    __slots__ = ("affinity", "json_patch", "excluded_hosts", "avoided_hosts", "warnings", "explanation", "pod_disruption_budget")
+    __slots__ = ("affinity", "json_patch", "excluded_hosts", "avoided_hosts", "warnings", "explanation", "pod_disruption_budget", "doubted_hosts")
     AFFINITY_FIELD_NUMBER: _ClassVar[int]
     JSON_PATCH_FIELD_NUMBER: _ClassVar[int]
     EXCLUDED_HOSTS_FIELD_NUMBER: _ClassVar[int]
@@ -209,6 +230,7 @@ class ComputeRetryAffinityResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     EXPLANATION_FIELD_NUMBER: _ClassVar[int]
     POD_DISRUPTION_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    DOUBTED_HOSTS_FIELD_NUMBER: _ClassVar[int]
     affinity: _struct_pb2.Struct
     json_patch: str
     excluded_hosts: _containers.RepeatedScalarFieldContainer[str]
@@ -216,7 +238,8 @@ class ComputeRetryAffinityResponse(_message.Message):
     warnings: _containers.RepeatedScalarFieldContainer[str]
     explanation: str
     pod_disruption_budget: _struct_pb2.Struct
-    def __init__(self, affinity: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., json_patch: _Optional[str] = ..., excluded_hosts: _Optional[_Iterable[str]] = ..., avoided_hosts: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., explanation: _Optional[str] = ..., pod_disruption_budget: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
+    doubted_hosts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, affinity: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., json_patch: _Optional[str] = ..., excluded_hosts: _Optional[_Iterable[str]] = ..., avoided_hosts: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., explanation: _Optional[str] = ..., pod_disruption_budget: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., doubted_hosts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ExplainPlacementRequest(_message.Message):
     __slots__ = ("cluster", "pod", "inventory")
@@ -285,7 +308,7 @@ class GetHistoryResponse(_message.Message):
     def __init__(self, attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class Attempt(_message.Message):
-    __slots__ = ("run", "attempt", "pod_uid", "pod_name", "host", "workload", "start_time", "finish_time", "exit_code", "message", "verdict", "fault", "cause", "rule", "retry_after", "explanation", "delivery", "pods", "guilty_hosts", "budget_reset")
+    __slots__ = ("run", "attempt", "pod_uid", "pod_name", "host", "workload", "start_time", "finish_time", "exit_code", "message", "verdict", "fault", "cause", "rule", "retry_after", "explanation", "delivery", "pods", "guilty_hosts", "budget_reset", "outage", "effects", "predicted_effects", "gave_up", "end_reason")
     RUN_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     POD_UID_FIELD_NUMBER: _ClassVar[int]
@@ -306,6 +329,11 @@ class Attempt(_message.Message):
     PODS_FIELD_NUMBER: _ClassVar[int]
     GUILTY_HOSTS_FIELD_NUMBER: _ClassVar[int]
     BUDGET_RESET_FIELD_NUMBER: _ClassVar[int]
+    OUTAGE_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    PREDICTED_EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    GAVE_UP_FIELD_NUMBER: _ClassVar[int]
+    END_REASON_FIELD_NUMBER: _ClassVar[int]
     run: int
     attempt: int
     pod_uid: str
@@ -326,7 +354,12 @@ class Attempt(_message.Message):
     pods: _containers.RepeatedCompositeFieldContainer[AttemptPod]
     guilty_hosts: _containers.RepeatedScalarFieldContainer[str]
     budget_reset: BudgetReset
-    def __init__(self, run: _Optional[int] = ..., attempt: _Optional[int] = ..., pod_uid: _Optional[str] = ..., pod_name: _Optional[str] = ..., host: _Optional[str] = ..., workload: _Optional[str] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., finish_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., exit_code: _Optional[int] = ..., message: _Optional[str] = ..., verdict: _Optional[_Union[_types_pb2.Verdict, str]] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., cause: _Optional[_Union[_types_pb2.Cause, str]] = ..., rule: _Optional[str] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., explanation: _Optional[str] = ..., delivery: _Optional[_Union[Delivery, str]] = ..., pods: _Optional[_Iterable[_Union[AttemptPod, _Mapping]]] = ..., guilty_hosts: _Optional[_Iterable[str]] = ..., budget_reset: _Optional[_Union[BudgetReset, _Mapping]] = ...) -> None: ...
+    outage: str
+    effects: _containers.RepeatedScalarFieldContainer[Effect]
+    predicted_effects: _containers.RepeatedScalarFieldContainer[Effect]
+    gave_up: bool
+    end_reason: str
+    def __init__(self, run: _Optional[int] = ..., attempt: _Optional[int] = ..., pod_uid: _Optional[str] = ..., pod_name: _Optional[str] = ..., host: _Optional[str] = ..., workload: _Optional[str] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., finish_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., exit_code: _Optional[int] = ..., message: _Optional[str] = ..., verdict: _Optional[_Union[_types_pb2.Verdict, str]] = ..., fault: _Optional[_Union[_types_pb2.Fault, str]] = ..., cause: _Optional[_Union[_types_pb2.Cause, str]] = ..., rule: _Optional[str] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., explanation: _Optional[str] = ..., delivery: _Optional[_Union[Delivery, str]] = ..., pods: _Optional[_Iterable[_Union[AttemptPod, _Mapping]]] = ..., guilty_hosts: _Optional[_Iterable[str]] = ..., budget_reset: _Optional[_Union[BudgetReset, _Mapping]] = ..., outage: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, str]]] = ..., predicted_effects: _Optional[_Iterable[_Union[Effect, str]]] = ..., gave_up: bool = ..., end_reason: _Optional[str] = ...) -> None: ...
 
 class BudgetReset(_message.Message):
     __slots__ = ("actor", "reason", "reset_time")

@@ -41,6 +41,7 @@ class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CAUSE_UNSCHEDULABLE: _ClassVar[Cause]
     CAUSE_CONTROL_PLANE: _ClassVar[Cause]
     CAUSE_UNKNOWN: _ClassVar[Cause]
+    CAUSE_OUTAGE: _ClassVar[Cause]
 VERDICT_UNSPECIFIED: Verdict
 VERDICT_RETRY: Verdict
 VERDICT_GIVE_UP: Verdict
@@ -67,6 +68,7 @@ CAUSE_POD_DELETED: Cause
 CAUSE_UNSCHEDULABLE: Cause
 CAUSE_CONTROL_PLANE: Cause
 CAUSE_UNKNOWN: Cause
+CAUSE_OUTAGE: Cause
 
 class Inventory(_message.Message):
     __slots__ = ("hosts", "pools", "volumes", "pods", "limits", "device_classes")
