@@ -15,6 +15,8 @@ use crate::service::Settings;
 
 /// Not `Debug`: the database's URL may hold a password.
 #[derive(Clone, Parser)]
+// The last of a repeated flag holds, so that the chart's extraArgs can override its own.
+#[command(args_override_self = true)]
 pub struct Config {
     /// Where to serve gRPC
     #[arg(long, env = "RETRYD_LISTEN", default_value = "127.0.0.1:50051", value_name = "ADDR", value_parser = address)]
@@ -105,6 +107,12 @@ pub struct Config {
     /// Its PEM private key
     #[arg(long, help_heading = "Cluster", requires = "webhook_listen", value_name = "FILE")]
     pub webhook_key: Option<PathBuf>,
+    /// Serve the webhook only under /SECRET/mutate, with SECRET in this file; reloaded when it changes
+    #[arg(long, help_heading = "Cluster", requires = "webhook_listen", value_name = "FILE")]
+    pub webhook_path_secret: Option<PathBuf>,
+    /// Require of the webhook's callers a client certificate signed by this authority
+    #[arg(long, help_heading = "Cluster", requires = "webhook_listen", value_name = "FILE")]
+    pub webhook_client_ca: Option<PathBuf>,
     /// Whether the webhook changes pods, unless their policy says
     #[arg(long, help_heading = "Cluster", value_enum, default_value_t = WebhookMode::Enforce, value_name = "MODE")]
     pub webhook_mode: WebhookMode,

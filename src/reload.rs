@@ -18,6 +18,7 @@ impl<T: Send + Sync + 'static> Live<T> {
         Arc::clone(&lock(&self.0))
     }
 
+    #[cfg(test)]
     pub fn set(&self, value: T) {
         *lock(&self.0) = Arc::new(value);
     }

@@ -77,7 +77,7 @@ impl Lab {
     /// The chart's webhooks, for all namespaces. `only_path` takes the place of each one's own.
     pub async fn register(&self, address: &str, only_path: Option<&str>) {
         let chart = "template retryd deploy/helm/retryd --show-only templates/webhook.yaml \
-            --set image.repository=bench,webhook.secret=bench,webhook.caBundle=YQ==,webhook.stampVerdicts=true";
+            --set image.repository=bench,webhook.secret=bench,webhook.caBundle=YQ==,webhook.allowAnyCaller=true,webhook.stampVerdicts=true";
         let mut registration: Value =
             serde_saphyr::from_str(&output(Command::new("helm").args(chart.split(' ')))).unwrap();
         let authority = base64::prelude::BASE64_STANDARD.encode(std::fs::read(self.file("webhook.crt")).unwrap());

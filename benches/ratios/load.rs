@@ -8,7 +8,7 @@ use retryd::internals::proto::{Object, Policy, ShouldRetryRequest, Throttle};
 use tonic::transport::Channel;
 
 use crate::median;
-use crate::objects::pod;
+use crate::objects::{pod, trimmed};
 
 pub const CALLERS: usize = 64;
 pub const TOKEN: &str = "bench-0123456789abcdef";
@@ -16,6 +16,8 @@ pub const TOKEN: &str = "bench-0123456789abcdef";
 #[derive(Clone, Copy)]
 pub enum Traffic {
     FirstAttempts,
+    /// With only what the clients send of the pod.
+    TrimmedFirstAttempts,
     ThrottledFirstAttempts,
     /// With a token and a throttle, each step fails three times, repeats one of those calls, and succeeds.
     Mixed,
@@ -54,8 +56,12 @@ pub async fn load<F: Future<Output = ()> + Send>(
 
 pub async fn should_retry(channel: &Channel, traffic: Traffic, callers: usize, length: Duration) -> Load {
     let text = |number: u32| {
-        let text = pod(1, &format!("6b1f0c7a-2e4d-4a8b-b3c5-91d7e2f4a60{number}"), true).to_string();
-        assert!((8000..9000).contains(&text.len()), "the pod has {} bytes", text.len());
+        let whole = pod(1, &format!("6b1f0c7a-2e4d-4a8b-b3c5-91d7e2f4a60{number}"), true);
+        let (text, size) = match traffic {
+            Traffic::TrimmedFirstAttempts => (trimmed(whole).to_string(), 2000..3000),
+            _ => (whole.to_string(), 8000..9000),
+        };
+        assert!(size.contains(&text.len()), "the pod has {} bytes", text.len());
         let succeeded = || text.replace("\"exitCode\":1", "\"exitCode\":0").replace("\"Failed\"", "\"Succeeded\"");
         Bytes::from(if number == 3 { succeeded() } else { text.clone() })
     };
@@ -64,7 +70,7 @@ pub async fn should_retry(channel: &Channel, traffic: Traffic, callers: usize, l
     let call = move |number: usize, id: u64| {
         let (step, attempt, is_a_repeat) = match traffic {
             Traffic::Mixed => (number / 5, [0, 1, 1, 2, 3][number % 5], number % 5 == 2),
-            Traffic::FirstAttempts | Traffic::ThrottledFirstAttempts => (number, 0, false),
+            _ => (number, 0, false),
         };
         let throttled = || Policy { throttle: Some(Throttle::default()), ..Policy::default() };
         let mut request = tonic::Request::new(ShouldRetryRequest {
@@ -73,7 +79,7 @@ pub async fn should_retry(channel: &Channel, traffic: Traffic, callers: usize, l
             node: "train".into(),
             attempt: Some(attempt as i32),
             pod: Some(Object::json_text(pods[attempt].clone())),
-            policy: (!matches!(traffic, Traffic::FirstAttempts)).then(throttled),
+            policy: matches!(traffic, Traffic::ThrottledFirstAttempts | Traffic::Mixed).then(throttled),
             ..Default::default()
         });
         if matches!(traffic, Traffic::Mixed) {

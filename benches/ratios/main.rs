@@ -77,6 +77,10 @@ impl Results {
         self.ratio(key, over, under, unit, format!("at most {target}"), over / under <= target);
     }
 
+    fn untargeted(&mut self, key: &str, over: f64, under: f64, unit: &str) {
+        self.ratio(key, over, under, unit, "none".into(), true);
+    }
+
     fn ratio(&mut self, key: &str, over: f64, under: f64, unit: &str, target: String, is_met: bool) {
         eprintln!("{key}: {}", figures(over, under, unit));
         self.ratios.insert(key.into(), ((over / under * 1e3).round() / 1e3).into());

@@ -98,3 +98,19 @@ pub fn list(items: impl Iterator<Item = Value>) -> String {
         items.map(|item| item.to_string()).collect::<Vec<_>>().join(",")
     )
 }
+
+/// As the clients send it. The pod above has no annotation that they would blank, and no Argo template.
+pub fn trimmed(pod: Value) -> Value {
+    fn keep(value: Value, fields: &Value) -> Value {
+        match value {
+            _ if fields == "environment" => json!([]),
+            Value::Array(items) => items.into_iter().map(|item| keep(item, fields)).collect(),
+            Value::Object(entries) if fields.is_object() => entries
+                .into_iter()
+                .filter_map(|(key, inner)| Some((key.clone(), keep(inner, fields.get(&key)?))))
+                .collect(),
+            whole => whole,
+        }
+    }
+    keep(pod, &serde_json::from_str::<Value>(include_str!("../../schema/fields.json")).unwrap()["pod"])
+}

@@ -89,7 +89,7 @@ impl Process {
         Channel::from_shared(format!("http://{}", self.address)).unwrap().connect().await.unwrap()
     }
 
-    /// The whole response, from its status line on.
+    /// The whole response, from its status line on, after any redirect.
     pub fn get(&self, path: &str) -> String {
         let mut stream = std::net::TcpStream::connect(&self.http_address).unwrap();
         stream
@@ -97,7 +97,9 @@ impl Process {
             .unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
-        response
+        let moved_to =
+            response.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix("location: "));
+        moved_to.map_or(response.clone(), |query| self.get(&format!("/{query}")))
     }
 
     pub fn id(&self) -> u32 {

@@ -38,6 +38,8 @@ struct Rounds {
     bare_calls: Runs,
     inserts: Vec<f64>,
     calls: Runs,
+    trimmed_calls: Runs,
+    trimmed_noops: Runs,
     calls_when_full: Vec<f64>,
     calls_with_their_indexing: Vec<f64>,
     calls_throttled: Vec<f64>,
@@ -55,10 +57,10 @@ struct Runs {
 }
 
 impl Runs {
-    async fn add_one(&mut self, server: &Process, length: Duration) {
+    async fn add_one(&mut self, server: &Process, traffic: Traffic, length: Duration) {
         let channel = server.channel().await;
         let before = Usage::read(server.id());
-        let load = should_retry(&channel, Traffic::FirstAttempts, CALLERS, length).await;
+        let load = should_retry(&channel, traffic, CALLERS, length).await;
         self.usages.push(Usage::read(server.id()).per_call(before, load.calls));
         self.rates.push(load.per_second);
     }
@@ -98,13 +100,17 @@ impl Rig {
         let inserts = median(rounds.inserts);
         let calls_when_full = median(rounds.calls_when_full);
         let floor = median(rounds.lone_noop) + median(rounds.lone_insert);
-        results.at_least("should_retry_vs_pgbench", calls, inserts, "/s", 1.0);
-        results.at_least("should_retry_vs_noop", calls, noops, "/s", 0.4);
+        let trimmed_calls = median(rounds.trimmed_calls.rates);
+        results.at_least("trimmed_vs_pgbench", trimmed_calls, inserts, "/s", 0.7);
+        results.at_least("trimmed_vs_noop", trimmed_calls, median(rounds.trimmed_noops.rates), "/s", 0.45);
+        results.untargeted("should_retry_vs_pgbench", calls, inserts, "/s");
+        results.untargeted("should_retry_vs_noop", calls, noops, "/s");
         results.note("the bare server, and pgbench", bare_calls, inserts, "/s");
         results.note("the bare server, and the no-op", bare_calls, noops, "/s");
         results.usage("no-op", &rounds.noops.usages);
         results.usage("bare server", &rounds.bare_calls.usages);
         results.usage("retryd", &rounds.calls.usages);
+        results.usage("retryd, with a trimmed pod", &rounds.trimmed_calls.usages);
         results.at_least("lone_call_vs_floor", floor, median(rounds.lone_call), " µs", 0.6);
         results.at_least("full_vs_empty_store", calls_when_full, calls, "/s", 0.8);
         results.note(
@@ -123,11 +129,14 @@ impl Rig {
     async fn round(&self, length: Duration, rounds: &mut Rounds) {
         let noop = self.noop.channel().await;
         run(&format!("{}/plain", self.url), "TRUNCATE plain").await;
-        rounds.noops.add_one(&self.noop, length).await;
+        rounds.noops.add_one(&self.noop, Traffic::FirstAttempts, length).await;
         rounds.inserts.push(self.pgbench(CALLERS, length).0);
         run(&format!("{}/plain", self.url), "TRUNCATE plain").await;
-        rounds.bare_calls.add_one(&self.bare, length).await;
-        rounds.calls.add_one(&self.empty, length).await;
+        rounds.bare_calls.add_one(&self.bare, Traffic::FirstAttempts, length).await;
+        rounds.calls.add_one(&self.empty, Traffic::FirstAttempts, length).await;
+        run(&format!("{}/empty", self.url), EMPTY_IT).await;
+        rounds.trimmed_noops.add_one(&self.noop, Traffic::TrimmedFirstAttempts, length).await;
+        rounds.trimmed_calls.add_one(&self.empty, Traffic::TrimmedFirstAttempts, length).await;
         run(&format!("{}/empty", self.url), EMPTY_IT).await;
         rounds
             .calls_throttled

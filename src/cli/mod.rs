@@ -2,6 +2,7 @@
 
 mod client;
 mod demo;
+mod doctor;
 mod explain;
 mod failures;
 mod history;
@@ -117,6 +118,9 @@ enum Command {
     /// Ask a server whether it is serving; exits 1 if not
     #[command(after_help = "Example:\n  retryd health --address 127.0.0.1:50051")]
     Health(client::Health),
+    /// Check an installation from outside, by reads and dry runs alone; exits 1 if anything is wrong
+    #[command(after_help = "Example:\n  retryd doctor --namespace retryd")]
+    Doctor(doctor::Doctor),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  retryd completions bash > ~/.local/share/bash-completion/completions/retryd")]
     Completions { shell: clap_complete::Shell },
@@ -161,6 +165,7 @@ impl Command {
             Self::EndOutage(command) => block_on(command.run(output)),
             Self::Report(command) => block_on(command.run(output)),
             Self::Inventory(command) => block_on(command.run(output)),
+            Self::Doctor(command) => block_on(command.run(output)),
             Self::Health(command) => block_on(command.run(output)),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

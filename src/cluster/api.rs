@@ -90,8 +90,8 @@ pub(super) struct ApiServer {
 pub async fn connect() -> anyhow::Result<kube::Client> {
     // The loader's own message can quote the file, credentials and all.
     let config = kube::Config::infer().await.ok();
-    let config = config.context("--watch finds no usable cluster; set KUBECONFIG, or run in a pod")?;
-    kube::Client::try_from(config).context("--watch cannot use the cluster's configuration")
+    let config = config.context("there is no usable cluster; set KUBECONFIG, or run in a pod")?;
+    kube::Client::try_from(config).context("the cluster's configuration cannot be used")
 }
 
 impl ApiServer {

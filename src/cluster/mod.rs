@@ -33,4 +33,4 @@ mod webhook;
 pub use api::connect;
 pub use settings::Settings;
 pub use watcher::Watcher;
-pub use webhook::Webhook;
+pub use webhook::{PROBE, PROBE_ANSWER, PathSecret, Webhook};

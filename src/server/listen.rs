@@ -1,7 +1,7 @@
 //! One listening socket, with or without TLS, whose certificates follow their files.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,8 +39,14 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn bind(flag: &str, address: SocketAddr) -> anyhow::Result<Self> {
-        let incoming = TcpIncoming::bind(address)
+        // `[::]` is every address, also on a kernel without IPv6.
+        let without_ipv6 =
+            (address.ip() == Ipv6Addr::UNSPECIFIED).then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
+        let candidates: Vec<SocketAddr> = [address].into_iter().chain(without_ipv6).collect();
+        let socket = TcpListener::bind(&candidates[..])
             .map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another with {flag}"))?;
+        socket.set_nonblocking(true)?;
+        let incoming = TcpIncoming::from(tokio::net::TcpListener::from_std(socket)?);
         Ok(Self {
             address: incoming.local_addr()?,
             incoming: incoming.with_nodelay(Some(true)).with_keepalive(Some(Duration::from_secs(60))),
@@ -105,7 +111,7 @@ pub(super) fn choose_the_crypto_provider() {
 
 /// ring has no post-quantum key exchange, but is what the other crates use, and builds with a C compiler alone.
 #[allow(deprecated)]
-fn crypto_provider() -> rustls::crypto::CryptoProvider {
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
@@ -131,7 +137,7 @@ fn server_config(contents: &[Vec<u8>]) -> anyhow::Result<ServerConfig> {
     Ok(config)
 }
 
-fn certificates(pem: &[u8]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+pub fn certificates(pem: &[u8]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let all =
         CertificateDer::pem_slice_iter(text_of(pem)?.as_bytes()).collect::<Result<Vec<_>, _>>().unwrap_or_default();
     ensure!(!all.is_empty(), "a certificate file holds no whole PEM certificate");

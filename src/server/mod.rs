@@ -13,13 +13,15 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
+pub use self::listen::{certificates, crypto_provider};
+
 use self::listen::{Listener, handler_of};
 use crate::access::{Access, Tokens};
 use crate::clock::SystemClock;
-use crate::cluster::{self, Watcher, Webhook};
+use crate::cluster::{self, PathSecret, Watcher, Webhook};
 use crate::config::{Config, DatabaseConfig};
 use crate::domain::stamping::Stamping;
-use crate::files::{read_policies, read_settings};
+use crate::files::{read_policies, read_settings, text_of};
 use crate::grpc::{self, Handler, Health};
 use crate::notifier;
 use crate::page::Site;
@@ -63,7 +65,13 @@ impl Server {
             .transpose()?
             .unwrap_or_else(Access::open);
         let tls = listen::tls("tls", &[&config.tls_cert, &config.tls_key, &config.tls_client_ca], &metrics)?;
-        let webhook_tls = listen::tls("webhook_tls", &[&config.webhook_cert, &config.webhook_key], &metrics)?;
+        let webhook_tls = listen::tls(
+            "webhook_tls",
+            &[&config.webhook_cert, &config.webhook_key, &config.webhook_client_ca],
+            &metrics,
+        )?;
+        let path_secret =
+            config.webhook_path_secret.as_deref().map(|path| follow_the_path_secret(path, &metrics)).transpose()?;
         let exporter = config.otlp_endpoint.as_deref().map(Exporter::start).transpose()?;
         let store = open_store(&config.database).await?;
         let service = Arc::new(Service::new(store, Arc::new(SystemClock), policies, metrics, config.settings()));
@@ -103,8 +111,11 @@ impl Server {
             .map(|address| serve("--http-listen", address, handler_of(site.routes()), tls.clone()))
             .transpose()?;
         if let Some(address) = config.webhook_listen {
-            let webhook = Webhook::new(Arc::clone(&service), watcher.clone(), in_cluster);
-            serve("--webhook-listen", address, handler_of(webhook.routes()), webhook_tls)?;
+            let mut routes = Webhook::new(Arc::clone(&service), watcher.clone(), in_cluster).routes();
+            if let Some(secret) = path_secret {
+                routes = PathSecret::guard(secret, routes);
+            }
+            serve("--webhook-listen", address, handler_of(routes), webhook_tls)?;
         }
         if let Some(address) = config.health_listen {
             serve("--health-listen", address, Handler::new(health.add_to(Routes::default())), None)?;
@@ -213,6 +224,12 @@ fn follow_policies(path: &Path, metrics: &Metrics) -> anyhow::Result<Arc<Live<Po
         let (catalog, warnings) = read_policies(&name, &contents.concat())?;
         warnings.iter().for_each(|warning| tracing::warn!(warning, "a policy cannot be what its author meant"));
         Ok(Policies::new(catalog))
+    })
+}
+
+fn follow_the_path_secret(path: &Path, metrics: &Metrics) -> anyhow::Result<Arc<Live<PathSecret>>> {
+    Live::follow("webhook_path_secret", vec![path.into()], metrics, |contents| {
+        Ok(PathSecret::new(&text_of(&contents.concat())?)?)
     })
 }
 

@@ -1,88 +1,21 @@
 """Walks through the status page in Chromium, as the person on call would, at a desktop's and a phone's width.
 
-browser.py FILLED_URL EMPTY_URL DEMO_URL HOSTILE_URL HOSTILE_TEXT
+walks.py FILLED_URL EMPTY_URL DEMO_URL HOSTILE_URL HOSTILE_TEXT
 
 suite/page.rs starts those servers, and says what is in the first.
 """
 
 import re
-import shutil
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
-from playwright.sync_api import Locator, Page, expect, sync_playwright
+from playwright.sync_api import expect
+from visitor import Visitor, take
 
 FILLED, EMPTY, DEMO, HOSTILE, HOSTILE_TEXT = sys.argv[1:]
 BAD_HOST = "gke-europe-production-batch-highmem-pool-5f3a9c1e-bad0"
-MAX_CLICKS = 3
-
-# What sticks out of the window, or is cut off by its own box.
-OFF_SCREEN = """width => [...document.querySelectorAll('body *')]
-    .filter(element => element.checkVisibility())
-    .filter(element => {
-        const box = element.getBoundingClientRect();
-        const isCut = !element.matches('input, select') && getComputedStyle(element).overflowX !== 'visible'
-            && element.scrollWidth > element.clientWidth + 1;
-        return box.left < 0 || box.right > width || isCut;
-    })
-    .map(element => element.outerHTML.slice(0, 200))"""
-
-
-class Visitor:
-    """Counts clicks, and checks that every page fits the window."""
-
-    def __init__(self, page: Page, width: int) -> None:
-        self.page, self.width, self.clicks = page, width, 0
-        self.attempts = page.locator("ol.attempts > li")
-        self.main = page.get_by_role("main")
-        page.set_viewport_size({"width": width, "height": 800})
-
-    def open(self, url: str) -> None:
-        self.page.goto(url)
-        self.clicks = 0
-        self.check_fit()
-
-    def click(self, target: Locator) -> None:
-        self.clicks += 1
-        assert self.clicks <= MAX_CLICKS, f"too many clicks to get beyond {self.page.url}"
-        with self.page.expect_navigation():
-            target.click()
-        self.check_fit()
-
-    def follow(self, name: str, section: str = "") -> None:
-        within = self.page.locator("section", has_text=section) if section else self.page
-        self.click(within.get_by_role("link", name=name, exact=True).first)
-
-    def find(self, text: str) -> None:
-        """Takes two clicks: the field and the button."""
-        self.clicks += 1
-        self.page.get_by_role("searchbox").fill(text)
-        self.click(self.page.get_by_role("button", name="Find"))
-
-    def check_fit(self) -> None:
-        outside = self.page.evaluate(OFF_SCREEN, self.width)
-        assert not outside, (self.width, self.page.url, outside[:5])
-        assert self.page.evaluate("document.documentElement.scrollWidth") <= self.width, self.page.url
-
-    def expect_pods(self, pods: list[str]) -> None:
-        shown = self.attempts.locator("dt:text-is('Pod') + dd").all_inner_texts()
-        assert sorted(shown) == sorted(pods), (self.page.url, shown)
-
-    def expect_heading(self, name: str) -> None:
-        expect(self.page.get_by_role("heading", name=name, exact=True)).to_be_visible()
-
-    def expect_cluster(self, name: str) -> None:
-        expect(self.page.get_by_role("navigation", name="Clusters").locator("[aria-current]")).to_have_text(name)
-
-    def expect_lasting_links(self, cluster: str) -> None:
-        links = self.main.get_by_role("link").evaluate_all("links => links.map(link => link.href)")
-        assert links
-        for link in links:
-            query = parse_qs(urlsplit(link).query)
-            assert query["cluster"] == [cluster] and "window" not in query, link
-            assert datetime.fromisoformat(query["from"][0]) < datetime.fromisoformat(query["to"][0]), link
 
 
 def first_pods(cluster: str, steps: Iterable[int]) -> list[str]:
@@ -105,8 +38,7 @@ def from_a_pods_name(visitor: Visitor) -> None:
 
     visitor.open(FILLED)
     visitor.find("nightly-us-shard-250-0")
-    visitor.expect_pods([])
-    visitor.follow("us")
+    visitor.expect_cluster("us")
     visitor.expect_pods(["nightly-us-shard-250-0"])
 
 
@@ -182,10 +114,11 @@ def filters_stay(visitor: Visitor) -> None:
     visitor.expect_cluster("europe")
 
     visitor.open(f"{FILLED}?cluster=us&namespace=finance&window=6h")
-    expect(page.locator("option:checked")).to_have_text("Last 6h")
-    visitor.expect_lasting_links("us")
+    lasting = page.url
+    start, end = (datetime.fromisoformat(parse_qs(urlsplit(lasting).query)[part][0]) for part in ["from", "to"])
+    assert end - start == timedelta(hours=6) and "window" not in lasting
     visitor.follow("retryd")
-    expect(page.locator("option:checked")).to_have_text("Last 6h")
+    assert page.url == lasting
     visitor.follow("All failures")
     visitor.expect_pods(["audit-us-0"])
     window = parse_qs(urlsplit(page.url).query)
@@ -220,14 +153,73 @@ def the_demo_shows_a_bad_host(visitor: Visitor) -> None:
     expect(visitor.attempts.filter(has_text="worker-07").first).to_contain_text("HOST_FAULT")
 
     visitor.open(DEMO)
+    an_old_hour = page.locator(".chart a").first.get_attribute("href")
+    visitor.open(DEMO + an_old_hour.replace("&show=failures", ""))
+    visitor.follow("worker-07", section="Hosts now")
+    expect(visitor.main).to_contain_text("QUARANTINED")
+    expect(page.locator(".evidence a").first).to_be_visible()
+
+    visitor.open(DEMO)
     visitor.click(page.get_by_role("navigation", name="Clusters").get_by_role("link").last)
     visitor.follow("All failures")
     expect(visitor.attempts.first).to_be_visible()
 
 
+def a_bar_names_its_workflows_and_hosts(visitor: Visitor) -> None:
+    page = visitor.page
+    visitor.open(f"{FILLED}?cluster=west")
+    expect(page.locator(".scale span").last).to_have_text("0")
+    visitor.click(page.get_by_role("link", name=re.compile("^24 failures from")))
+    expect(page.locator(".count")).to_have_text("24")
+    expect(page.locator(".breakdown")).to_contain_text("Workflows: 24")
+    expect(page.locator(".breakdown")).to_contain_text("Hosts: 2")
+    assert len(set(visitor.attempts.locator("dt:text-is('Workflow') + dd").all_inner_texts())) == 24
+    assert page.title() == "Attempts · west · retryd"
+
+
+def rankings_add_up_and_have_every_blamed_host(visitor: Visitor) -> None:
+    visitor.open(f"{FILLED}?cluster=west")
+    costs = visitor.page.locator("section", has_text="Hours lost, by namespace")
+    expect(costs.locator("tr.total td").nth(1)).to_have_text("260")
+    expect(costs).to_contain_text("5 more")
+    visitor.follow("gpu-2", section="Hosts with the most failures")
+    visitor.expect_pods(["rank-1 and 4 more of its gang"])
+
+
+def figures_count_their_lists(visitor: Visitor) -> None:
+    if visitor.width > 1000:
+        visitor.expect_figures_to_count_their_lists(f"{FILLED}?cluster=west")
+
+
+def a_search_keeps_no_filter_and_finds_all(visitor: Visitor) -> None:
+    visitor.open(f"{FILLED}?cluster=europe&namespace=ml&workflow=nightly-europe&node=shard-250")
+    visitor.follow("retryd")
+    expect(visitor.page.get_by_label("Namespace")).to_have_value("")
+    visitor.open(f"{FILLED}?cluster=europe&namespace=+ml+")
+    expect(visitor.page.get_by_label("Namespace")).to_have_value("ml")
+    visitor.find("audit-europe-0")
+    visitor.expect_pods(["audit-europe-0"])
+
+    for name, pods in [("twice", ["twice", "twice"]), ("build", ["twice", "twice", "namesake"])]:
+        visitor.open(FILLED)
+        visitor.find(name)
+        visitor.expect_pods(pods)
+
+
+def a_mistake_keeps_its_form(visitor: Visitor) -> None:
+    visitor.open(f"{FILLED}?cluster=west&from=yesterweek&host=h1")
+    expect(visitor.main).to_contain_text("from: is no time")
+    visitor.page.get_by_label("From (UTC)").fill("")
+    visitor.click(visitor.page.get_by_role("button", name="Show"))
+    visitor.expect_heading("Attempts on h1")
+    visitor.open(f"{FILLED}?cluster=west&workflow=build&page=two")
+    expect(visitor.main).to_contain_text("count from 0")
+    expect(visitor.page.get_by_role("searchbox")).to_be_visible()
+
+
 def hostile_text_stays_text(visitor: Visitor) -> None:
     def expect_nothing_ran() -> None:
-        assert visitor.page.title() == "retryd" and visitor.page.locator("script, img").count() == 0
+        assert visitor.page.title().endswith(" · retryd") and visitor.page.locator("script, img").count() == 0
 
     visitor.open(HOSTILE)
     expect_nothing_ran()
@@ -248,19 +240,12 @@ WALKS = [
     filters_stay,
     empty_pages_say_why,
     the_demo_shows_a_bad_host,
+    a_bar_names_its_workflows_and_hosts,
+    rankings_add_up_and_have_every_blamed_host,
+    figures_count_their_lists,
+    a_search_keeps_no_filter_and_finds_all,
+    a_mistake_keeps_its_form,
     hostile_text_stays_text,
 ]
 
-with sync_playwright() as playwright:
-    page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-    requested, complaints = [], []
-    page.on("request", lambda request: requested.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-
-    for width in [1280, 390]:
-        for walk in WALKS:
-            print(f"{walk.__name__} at {width} px", flush=True)
-            walk(Visitor(page, width))
-
-    assert all(url.startswith((FILLED, EMPTY, DEMO, HOSTILE)) for url in requested), requested
-    assert not complaints, complaints
+take(WALKS, FILLED, EMPTY, DEMO, HOSTILE)

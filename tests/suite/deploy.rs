@@ -4,6 +4,8 @@ use retryd::internals::files::{Booleans, read_manifests};
 
 use crate::support::*;
 
+const STABLE: &str = "webhook.certManager.enabled=true,webhook.pathSecret=0123456789abcdef";
+
 pub fn rendered(settings: &[&str]) -> Output {
     run_with(
         Command::new("helm")
@@ -60,6 +62,9 @@ fn the_chart_is_cautious_by_default_and_passes_only_real_flags() {
         "webhook.stampVerdicts=true",
         "webhook.endStuckPods=true",
         "databasePooled=true",
+        "webhook.clientCaSecret=callers",
+        "webhook.pathSecret=0123456789abcdef",
+        "extraArgs[0]=--listen=127.0.0.1:1",
         "otlpEndpoint=http://collector:4317",
     ])
     .stdout;
@@ -104,11 +109,45 @@ fn the_chart_refuses_a_bad_mode_or_policy_key_and_takes_every_spelling_of_a_good
     printed(Command::new("helm").args(example), format!("policies:\n  {indented}"));
 }
 
+/// These follow each platform's documentation. None of the platforms was run.
+#[test]
+#[ignore = "needs helm: run scripts/test"]
+fn the_chart_suits_openshift_ipv6_gke_and_aks() {
+    let selector = "webhook.namespaceSelector.matchExpressions[0]";
+    let values = format!(
+        "databaseTlsSecret=authority,envSecret=chat,{selector}.key=a,{selector}.operator=NotIn,{selector}.values={{b,c}}"
+    );
+    let manifests = rendered(&[&values]).stdout;
+    let pod = object_of_kind(&manifests, "Deployment")["spec"]["template"].to_string();
+    assert!(!pod.contains("runAsUser") && !pod.contains("0.0.0.0"), "{pod}");
+    for part in [
+        "--webhook-listen=[::]:10250",
+        "/etc/retryd/database",
+        "secretRef",
+        "--namespace-selector=retryd/webhook=enabled,a notin (b,c)",
+    ] {
+        assert_contains!(pod, part);
+    }
+    let registration = object_of_kind(&manifests, "MutatingWebhookConfiguration");
+    assert_eq!(registration["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
+    assert!(!rendered(&["watch.allNamespaces=true"]).stdout.text().contains("--namespace-selector"));
+}
+
+#[test]
+fn the_charts_retry_policy_is_the_one_that_the_reader_derives() {
+    let path = "deploy/helm/retryd/retry-policy.crd.json";
+    assert!(
+        printed(retryd().args(["policy", "crd"]), "") == std::fs::read_to_string(path).unwrap(),
+        "run: retryd policy crd > {path}"
+    );
+}
+
 /// Argo CD renders without a cluster, and would otherwise find a new certificate each time.
 #[test]
 #[ignore = "needs helm: run scripts/test"]
 fn with_cert_manager_every_render_is_the_same() {
-    let render = || rendered(&["webhook.certManager.enabled=true"]).stdout;
+    assert_contains!(rendered(&["webhook.certManager.enabled=true"]).stderr, "set webhook.pathSecret");
+    let render = || rendered(&[STABLE]).stdout;
     let manifests = render();
     assert!(manifests == render());
     let certificate = object_of_kind(&manifests, "Certificate");
@@ -125,14 +164,21 @@ fn with_cert_manager_every_render_is_the_same() {
 /// With `--reuse-values`, the installed chart's values take the place of this one's.
 #[test]
 #[ignore = "needs helm: run scripts/test"]
-fn values_from_before_monitoring_still_render() {
-    let stable = "webhook.certManager.enabled=true";
-    let missing = ["databasePooled", "otlpEndpoint", "serviceMonitor", "prometheusRule", "grafanaDashboard"]
-        .map(|key| format!("{key}=null"))
-        .join(",");
-    let old = rendered(&[stable, &missing]);
+fn the_values_of_an_earlier_chart_still_render() {
+    let missing = [
+        "databasePooled",
+        "otlpEndpoint",
+        "serviceMonitor",
+        "prometheusRule",
+        "grafanaDashboard",
+        "installRetryPolicy",
+        "webhook.port",
+    ]
+    .map(|key| format!("{key}=null"))
+    .join(",");
+    let old = rendered(&[STABLE, &missing]);
     assert_eq!(old.stderr.text(), "");
-    assert_eq!(old.stdout.text(), rendered(&[stable]).stdout.text());
+    assert_eq!(old.stdout.text(), rendered(&[STABLE]).stdout.text());
 }
 
 #[test]

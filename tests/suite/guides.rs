@@ -7,7 +7,7 @@ use crate::support::*;
 #[ignore = "needs grpcurl: run scripts/test"]
 fn the_own_engine_guide_saves_a_retry() {
     let server = Server::new(&[]);
-    let mut guide = Guide::read("docs/guide-own-engine.md");
+    let mut guide = Guide::read("docs/api.md");
     guide.use_server(&server);
     guide.run_to_the_end();
 }

@@ -43,7 +43,7 @@ fn ran(now: Timestamp, name: &str, pod: Value, [start, finish]: [i64; 2]) -> Val
 }
 
 /// A workflow of 260 steps, with a bad host, a spike and a late step's failure; and one step that ran out of memory.
-/// Nothing ended in the last hour. `browser.py` knows these names and numbers.
+/// Nothing ended in the last hour. `browser/walks.py` knows these names and numbers.
 fn fill(server: &Server, cluster: &str) {
     const HOUR: i64 = 3600;
     let now = Timestamp::now();
@@ -73,6 +73,39 @@ fn fill(server: &Server, cluster: &str) {
         .report(ran(now, &format!("audit-{cluster}-0"), killed, [4 * HOUR, 3 * HOUR]));
 }
 
+/// 24 workflows that fail alike, 13 namespaces that lose 20 GPU-hours each, a gang that blames two hosts, and namesakes
+/// that have no namespace.
+fn fill_with_many_teams(server: &Server) {
+    const HOUR: i64 = 3600;
+    let now = Timestamp::now();
+    let step = |namespace: &str, workflow: &str, node: &str| {
+        server.step_at(json!({"cluster": "west", "namespace": namespace, "workflow": workflow, "node": node}))
+    };
+    for number in 0..24 {
+        let pod = exited(&format!("h{}", number % 2), 1, "Error");
+        step("ci", &format!("commit-{number}"), "compile").report(ran(now, "cc", pod, [9 * HOUR, 9 * HOUR]));
+    }
+    for number in 0..13 {
+        let main = json!({"name": "main", "image": "trainer", "resources": {"limits": {"nvidia.com/gpu": "10"}}});
+        let pod = with(exited("h3", 1, "Error"), json!({"spec": {"containers": [main]}}));
+        step(&format!("team-{number}"), "flow", "train").report(ran(now, "trainer", pod, [5 * HOUR, 3 * HOUR]));
+    }
+    let member = |rank: u32| {
+        let name = format!("gpu-{rank}");
+        let faulty =
+            with(host(&name, json!({})), json!({"status": {"conditions": [{"type": "GPUMissing", "status": "True"}]}}));
+        json!({"pod": with(exited(&name, 1, "Error"), json!({"metadata": {"name": format!("rank-{rank}")}})), "host": if rank < 3 { faulty } else { host(&name, json!({})) }})
+    };
+    assert_eq!(
+        step("ci", "gang", "all").report(json!({"members": ([1, 2, 3, 4, 5].map(member))}))["guilty_hosts"],
+        json!(["gpu-1", "gpu-2"])
+    );
+    let mut named_like_a_workflow = step("", "release", "build");
+    named_like_a_workflow.report(ran(now, "twice", exited("h3", 1, "Error"), [HOUR, HOUR]));
+    named_like_a_workflow.report(ran(now, "twice", exited("h1", 0, "Completed"), [HOUR, HOUR]));
+    step("", "build", "link").report(ran(now, "namesake", exited("h1", 0, "Completed"), [HOUR, HOUR]));
+}
+
 #[test]
 #[ignore = "needs Postgres, Chromium and Python: run scripts/test"]
 fn a_browser_gets_to_the_attempts_behind_a_pod_a_spike_a_host_and_a_workload() {
@@ -85,10 +118,11 @@ fn a_browser_gets_to_the_attempts_behind_a_pod_a_spike_a_host_and_a_workload() {
     let filled = Server::on(&database.url, &["--http-listen=127.0.0.1:0"]);
     fill(&filled, "europe");
     fill(&filled, "us");
+    fill_with_many_teams(&filled);
     let (empty, hostile) = (Server::new(&["--http-listen=127.0.0.1:0", "--quarantine=off"]), with_a_hostile_failure());
     let page = |server: &Server| format!("http://{}/", server.address_of("--http-listen").unwrap());
     let pages = [page(&filled), page(&empty), demo_page, page(&hostile)];
-    printed(python().arg("tests/browser.py").args(pages).arg(HOSTILE), "");
+    printed(python().arg("tests/browser/walks.py").args(pages).arg(HOSTILE), "");
 
     server::signal(demo.0.id(), "INT");
     assert!(demo.0.wait().unwrap().success());

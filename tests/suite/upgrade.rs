@@ -6,6 +6,7 @@ use crate::support::*;
 on_both_stores!(
     a_format_1_store_gives_every_answer_again,
     what_the_format_1_watcher_saw_is_advice_and_what_an_engine_claimed_is_not,
+    a_format_2_store_gives_every_answer_and_figure_again,
     a_large_migration_survives_being_killed,
     a_format_1_replica_can_neither_read_nor_write_a_node,
 );
@@ -44,6 +45,15 @@ fn includes(whole: &Value, part: &Value) -> bool {
 fn a_format_1_store_gives_every_answer_again(database: &Database) {
     restore(database, "store-v1");
     check_answers(&Server::on(&database.url, &FOR_EVER), "store-v1");
+}
+
+fn a_format_2_store_gives_every_answer_and_figure_again(database: &Database) {
+    restore(database, "store-v2");
+    let server = Server::on(&database.url, &FOR_EVER);
+    check_answers(&server, "store-v2");
+    let on_a_gangs_second_host =
+        json!({"cluster": "prod", "host": "gpu-2", "window": {"start_time": "2026-01-01T00:00:00Z"}});
+    assert_eq!(column(&server.call("ListAttempts", on_a_gangs_second_host)["attempts"], "workflow"), json!(["gang"]));
 }
 
 fn what_the_format_1_watcher_saw_is_advice_and_what_an_engine_claimed_is_not(database: &Database) {

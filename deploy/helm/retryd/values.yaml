@@ -11,6 +11,8 @@ replicas: 2
 databaseSecret: retryd-database
 # That URL names a pooler in transaction mode, such as PgBouncer.
 databasePooled: false
+# A Secret to mount at /etc/retryd/database, for a URL with sslrootcert=/etc/retryd/database/ca.crt.
+databaseTlsSecret: ""
 
 # A Secret whose key `tokens.yaml` is the token file. Empty needs tls.mutual or allowUnauthenticated.
 tokensSecret: retryd-tokens
@@ -24,6 +26,10 @@ tls:
 
 # The policy file's content. Changes apply without a restart.
 policies: {}
+# A Secret whose keys become variables, for the url_env of destinations.
+envSecret: ""
+# Install the RetryPolicy resource, and let those who may edit a namespace write it. Only one release may.
+installRetryPolicy: true
 
 # The name that engines send as `cluster`.
 cluster: ""
@@ -33,6 +39,8 @@ retention: 30d
 
 watch:
   enabled: true
+  # Also record pods, and write Events, outside the webhook's namespaces. Without the webhook it always does.
+  allNamespaces: false
   # Adds the right to delete pods.
   deleteStrandedPods: false
   # End a pod that hangs, where its policy has remedies.end_hangs. Adds the right to patch pods.
@@ -56,6 +64,16 @@ webhook:
   namespaceSelector:
     matchLabels:
       retryd/webhook: enabled
+  # A private GKE control plane reaches only 443 and 10250. On Fargate the kubelet has this one, so choose another.
+  port: 10250
+  # The secret in the registered paths, by which only the API server is let in. Default: one that the chart makes. With
+  # certManager or `secret`, give 16 or more lower-case letters and digits, or one of the next two.
+  pathSecret: ""
+  # A Secret whose ca.crt signs the API server's client certificate, if it sends one.
+  clientCaSecret: ""
+  allowAnyCaller: false
+  # Peers of a NetworkPolicy that alone may reach the webhook, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. Empty for none.
+  networkPolicyFrom: []
   # Have cert-manager make and renew the certificate. Use this, or `secret`, under Argo CD and `helm template`, where
   # the chart cannot find the certificate that it made last time.
   certManager:

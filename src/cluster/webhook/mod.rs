@@ -1,5 +1,5 @@
-//! The mutating webhooks: each reads a review, and answers in time with a patch or without. The only refusal is
-//! that of a retry which is not due yet.
+//! The mutating webhooks: each reads a review, and answers in time with a patch or without. The only refusals are
+//! of a retry which is not due yet, and of `retryd doctor`'s dry runs.
 
 mod catch_up;
 mod context;
@@ -7,6 +7,7 @@ mod deletion;
 mod jobs;
 mod pods;
 mod review;
+mod secret;
 mod status;
 mod task_runs;
 mod workflows;
@@ -22,6 +23,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
+
+pub use self::review::{PROBE, PROBE_ANSWER};
+pub use self::secret::PathSecret;
 
 use self::context::Context;
 use self::review::{Outcome, Review};
@@ -119,6 +123,7 @@ impl Endpoint {
         let review = Review::read(&body);
         let outcome = match &review {
             Some(_) if parsed.is_err() => Outcome::Overloaded,
+            Some(review) if review.is_a_probe() => Outcome::Probed,
             Some(review) => self.review(review, deadline).await,
             None => Outcome::Unreadable,
         };

@@ -13,6 +13,10 @@ use crate::domain::kube::View;
 use crate::domain::policy::Policy;
 use crate::service::Error;
 
+/// A dry run with this annotation is refused with that answer, which shows its sender that the webhook was reached.
+pub const PROBE: &str = "retryd/probe";
+pub const PROBE_ANSWER: &str = "retryd has seen this probe";
+
 /// Its objects stay text, since most reviews need only a narrow view of one of them.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -29,7 +33,7 @@ pub(super) struct Review<'a> {
     old_object: Option<&'a RawValue>,
 }
 
-/// What became of a review. Unless it is `Held`, the request is allowed.
+/// What became of a review. Unless it is `Held` or `Probed`, the request is allowed.
 #[derive(Debug)]
 pub(super) enum Outcome {
     Patched(Patch),
@@ -44,6 +48,7 @@ pub(super) enum Outcome {
     BadMarks(Vec<String>),
     /// Something after this webhook refuses the workflow's patched pods.
     PatchRefused,
+    Probed,
     Ignored,
     Unreadable,
     NotLoaded,
@@ -61,6 +66,10 @@ impl<'a> Review<'a> {
             request: Review<'a>,
         }
         serde_json::from_slice::<Envelope<'a>>(body).ok().map(|envelope| envelope.request)
+    }
+
+    pub(super) fn is_a_probe(&self) -> bool {
+        self.dry_run && self.json().is_ok_and(|object| object["metadata"]["annotations"][PROBE].is_string())
     }
 
     pub(super) fn object<T: View>(&self) -> Result<T, Invalid> {
@@ -92,6 +101,10 @@ impl<'a> Review<'a> {
                 response["allowed"] = false.into();
                 response["status"] = json!({"code": 429, "reason": "TooManyRequests", "message": message});
             }
+            Outcome::Probed => {
+                response["allowed"] = false.into();
+                response["status"] = json!({"code": 400, "message": PROBE_ANSWER});
+            }
             _ => {}
         }
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
@@ -119,6 +132,7 @@ impl Outcome {
             Self::Held(_) => "held",
             Self::BadMarks(_) => "bad_marks",
             Self::PatchRefused => "patch_refused",
+            Self::Probed => "probed",
             Self::Ignored => "ignored",
             Self::Unreadable => "unreadable",
             Self::NotLoaded => "not_loaded",

@@ -61,3 +61,42 @@ fn lacks_consent(attempt: &Attempt, report: &AttemptReport) -> bool {
         && !attempt.observation.work_had_not_begun
         && !report.allows_a_retry()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::domain::fleet::Category;
+    use crate::domain::history::Effect::{self, *};
+    use crate::domain::stamp::Obedience;
+    use crate::domain::testing::{Node, exited, refused, watched};
+
+    /// What is predicted for each of these pods of a Job that is only observed.
+    fn predicted(limit: u32, ignored: &[StampKind], pods: Vec<Value>) -> Vec<Vec<Effect>> {
+        let obedience = Obedience { ignored: ignored.into(), why: "it cannot", ..Obedience::default() };
+        let mut node = Node::default();
+        let predict = |pod| {
+            let report = AttemptReport {
+                engines_limit: EnginesLimit::Known(limit),
+                obedience: obedience.clone(),
+                ..watched(pod)
+            };
+            Category::of(&node.decide(report).attempt).effects().map(|(effect, _)| effect).collect()
+        };
+        pods.into_iter().map(predict).collect()
+    }
+
+    #[test]
+    fn a_step_is_rescued_only_by_the_failure_that_would_have_ended_it() {
+        assert_eq!(predicted(0, &[], vec![refused("a", "h1")]), [[Rescued, Saved]]);
+        assert_eq!(predicted(3, &[], vec![refused("a", "h1")]), [[Saved]]);
+        assert_eq!(predicted(1, &[], vec![refused("a", "h1"), exited("b", "h2", 1)]), [[Saved], [Rescued]]);
+        assert_eq!(predicted(1, &[], vec![exited("a", "h1", 1), exited("b", "h2", 1)]), [[]; 2]);
+    }
+
+    #[test]
+    fn advice_that_no_engine_would_obey_saves_nothing() {
+        assert_eq!(predicted(0, &StampKind::ALL, vec![refused("a", "h1")]), [[LeftAlone]]);
+    }
+}

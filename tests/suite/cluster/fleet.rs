@@ -63,16 +63,23 @@ fn rides_out_an_outage(lab: &Lab, replicas: &[Server]) {
     let (stricken, plain) = (names("with", 10), names("plain", 2));
     each(&[stricken.clone(), plain.clone()].concat(), |name| {
         create(name, if name.starts_with("plain") { ignored() } else { json!({}) });
-        Job { lab, name }.run(&[cut_off(name), cut_off(name)]);
+        let job = Job { lab, name };
+        for _ in 0..2 {
+            // An ending holds the time at which it is made.
+            job.next_pod();
+            job.run(&[cut_off(name)]);
+        }
     });
     assert_eq!(each(&plain, |name| Job { lab, name }.ending()), vec![json!(["BackoffLimitExceeded", 2, 2]); 2]);
-    let outage = replicas[0].call("ListOutages", json!({}))["outages"][0]["name"].text();
+    let outages = || replicas[0].call("ListOutages", json!({}))["outages"].take();
+    let outage = eventually("it is recognised", || outages()[0]["name"].as_str().map(String::from));
     until("a retry is held", || stricken.iter().any(|name| events_of(lab, name).contains(&outage)));
     assert_eq!(each(&stricken, |name| Job { lab, name }.get()["spec"]["backoffLimit"].take()), [3; 10]);
 
     each(&names("after", 3), pass_once);
     each(&stricken, |name| {
         let job = Job { lab, name };
+        job.next_pod();
         let told = job.run(&[pass()])[0]["metadata"]["annotations"].take();
         assert_eq!([&told["retryd/attempt-number"], &told["retryd/last-cause"]], ["2", "OUTAGE"]);
         assert_eq!(job.ending(), json!(["CompletionsReached", 2, 3]));

@@ -6,7 +6,7 @@ use crate::support::guide::Guide;
 use crate::support::lab::Lab;
 use crate::support::*;
 
-const JOB_GUIDE: &str = "docs/guide-job.md";
+const JOB_GUIDE: &str = "docs/job.md";
 
 #[test]
 #[ignore = "needs a control plane: run scripts/test"]

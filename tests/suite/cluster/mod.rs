@@ -3,6 +3,7 @@
 mod airflow;
 mod argo_controller;
 mod controller;
+mod doctor;
 mod fleet;
 mod flyte;
 mod gangs;
@@ -16,7 +17,9 @@ mod monitoring;
 mod prefect;
 mod rig;
 mod stamps;
+mod teams;
 mod tekton_controller;
 mod twin;
+mod upgrade;
 mod watcher;
 mod webhook;

@@ -16,6 +16,7 @@ pub struct Rig {
     pub proxy: Proxy,
     kubeconfig: File,
     webhook: Value,
+    path_secret: Option<File>,
     _plain_http: (Background, File),
     pub database: Database,
     pub lab: Lab,
@@ -26,6 +27,7 @@ impl Rig {
         let (lab, manifests) = (Lab::up(), rendered(settings).stdout);
         lab.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "retryd"}}));
         lab.apply(manifests.text());
+        lab.await_definitions();
         printed(&mut lab.kubectl("label namespace default retryd/webhook=enabled"), "");
         ["h1", "h2", "h3"].into_iter().for_each(|name| lab.add_host(name, json!({})));
 
@@ -46,11 +48,14 @@ impl Rig {
         let proxy = Proxy::to(greeting.rsplit(':').next().unwrap().parse().unwrap());
         (config["users"][0]["user"], config["clusters"][0]["cluster"]) =
             (json!({}), json!({"server": format!("http://127.0.0.1:{}", proxy.port)}));
+        let webhook = object_of_kind(&manifests, "MutatingWebhookConfiguration");
+        let first_path = webhook["webhooks"][0]["clientConfig"]["service"]["path"].text();
         Self {
+            path_secret: first_path.strip_suffix("/mutate").and_then(|prefix| prefix.strip_prefix('/')).map(File::new),
             certificates: Certificates::new(),
             proxy,
             kubeconfig: File::new(config.to_string()),
-            webhook: object_of_kind(&manifests, "MutatingWebhookConfiguration"),
+            webhook,
             _plain_http: (Background(forwarder), account),
             database: Database::own_postgres(&[]),
             lab,
@@ -59,7 +64,11 @@ impl Rig {
 
     /// A watcher with a webhook, which may not have loaded anything yet.
     pub fn start(&self, flags: &[&str]) -> Server {
-        let mut command = server::serve(&self.database.url, flags);
+        self.start_with(server::serve(&self.database.url, flags))
+    }
+
+    pub fn start_with(&self, mut command: Command) -> Server {
+        command.args(self.path_secret.iter().flat_map(|secret| ["--webhook-path-secret", &secret.path]));
         command
             .args(["--watch", "--http-listen=127.0.0.1:0", "--webhook-listen=127.0.0.1:0"])
             .env("KUBECONFIG", &self.kubeconfig.path);
@@ -97,6 +106,10 @@ impl Rig {
         self.lab.send("PATCH", &path, &registration).unwrap();
         let before = ignored();
         until("the webhook is called", || self.dry_run(&template(json!({}))).is_object() && ignored() > before);
+    }
+
+    pub fn path_for_pods(&self) -> String {
+        self.webhook["webhooks"][0]["clientConfig"]["service"]["path"].text()
     }
 
     pub fn dry_run(&self, pod: &Value) -> Value {

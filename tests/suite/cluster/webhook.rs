@@ -153,7 +153,7 @@ fn pods_are_created_whatever_is_down(rig: &Rig, server: Server) {
 
     let review = |object: &str| format!(r#"{{"request": {{"uid": "u", "operation": "CREATE", "object": {object}}}}}"#);
     for body in [review(r#"{"spec": 7}"#), review(&("[".repeat(500) + &"]".repeat(500))), "junk".into()] {
-        let url = format!("https://{}/mutate", server.address_of("--webhook-listen").unwrap());
+        let url = format!("https://{}{}", server.address_of("--webhook-listen").unwrap(), rig.path_for_pods());
         assert_contains!(
             printed(
                 Command::new("curl").args([

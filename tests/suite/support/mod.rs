@@ -6,6 +6,7 @@ pub mod guide;
 pub mod lab;
 pub mod pooler;
 pub mod proxy;
+pub mod receiver;
 pub mod server;
 
 use std::io::Write;

@@ -75,7 +75,7 @@ impl Server {
         until(&format!("the log says {text}"), || self.log().contains(text));
     }
 
-    /// The whole response of `--http-listen`, from its status line on.
+    /// The whole response of `--http-listen`, from its status line on, after any redirect.
     pub fn get(&self, path: &str, header: &str) -> String {
         let (mut stream, mut response) =
             (std::net::TcpStream::connect(self.address_of("--http-listen").unwrap()).unwrap(), String::new());
@@ -86,7 +86,9 @@ impl Server {
         )
         .unwrap();
         stream.read_to_string(&mut response).unwrap();
-        response
+        let moved_to =
+            response.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix("location: "));
+        moved_to.map_or(response.clone(), |query| self.get(&format!("/{query}"), header))
     }
 
     /// The value of one series; 0 if it has none yet.

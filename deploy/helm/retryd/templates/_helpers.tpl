@@ -29,3 +29,27 @@ labels:
 {{- range . }}{{ range $key, $value := . }}{{ $_ := set $all $key (toString $value) }}{{ end }}{{ end }}
 {{- toJson $all }}
 {{- end }}
+
+{{- define "retryd.webhookPort" -}}
+{{ .Values.webhook.port | default 10250 | int }}
+{{- end }}
+
+{{/* The name of the Secret with the secret in the webhook's paths; empty if they have none. */}}
+{{- define "retryd.pathSecret" -}}
+{{- with .Values.webhook }}
+{{- if and .enabled (or .pathSecret (not (or .clientCaSecret .allowAnyCaller))) }}{{ include "retryd.name" $ }}-webhook-path{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* A label selector as kubectl takes it. */}}
+{{- define "retryd.writtenSelector" -}}
+{{- $parts := list }}
+{{- range $key, $value := .matchLabels }}{{ $parts = append $parts (printf "%s=%v" $key $value) }}{{ end }}
+{{- range .matchExpressions }}
+  {{- if eq .operator "Exists" }}{{ $parts = append $parts .key }}
+  {{- else if eq .operator "DoesNotExist" }}{{ $parts = append $parts (printf "!%s" .key) }}
+  {{- else }}{{ $parts = append $parts (printf "%s %s (%s)" .key (lower .operator) (join "," .values)) }}
+  {{- end }}
+{{- end }}
+{{- join "," $parts }}
+{{- end }}

@@ -56,17 +56,17 @@ spec:
             matchLabels:
               {{- include "retryd.selector" . | nindent 14 }}
       securityContext:
+        # The image names its user. OpenShift refuses a pod that does, and chooses one itself.
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: retryd
           image: {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
           args:
             - serve
-            - --listen=0.0.0.0:50051
-            - --health-listen=0.0.0.0:50052
-            - --http-listen=0.0.0.0:8080
+            - --listen=[::]:50051
+            - --health-listen=[::]:50052
+            - --http-listen=[::]:8080
             - --log-format=json
             - --drain-delay=5s
             - --policies=/etc/retryd/policies/policies.yaml
@@ -94,6 +94,9 @@ spec:
             {{- end }}
             {{- if .Values.watch.enabled }}
             - --watch
+            {{- if and .Values.webhook.enabled (not .Values.watch.allNamespaces) }}
+            - {{ printf "--namespace-selector=%s" (include "retryd.writtenSelector" (.Values.webhook.namespaceSelector | default dict)) | quote }}
+            {{- end }}
             {{- if .Values.watch.deleteStrandedPods }}
             - --delete-stranded-pods
             {{- end }}
@@ -105,9 +108,15 @@ spec:
             {{- end }}
             {{- end }}
             {{- if .Values.webhook.enabled }}
-            - --webhook-listen=0.0.0.0:8443
+            - --webhook-listen=[::]:{{ include "retryd.webhookPort" . }}
             - --webhook-cert=/etc/retryd/webhook/tls.crt
             - --webhook-key=/etc/retryd/webhook/tls.key
+            {{- if include "retryd.pathSecret" . }}
+            - --webhook-path-secret=/etc/retryd/webhook-path/secret
+            {{- end }}
+            {{- if .Values.webhook.clientCaSecret }}
+            - --webhook-client-ca=/etc/retryd/webhook-callers/ca.crt
+            {{- end }}
             - --webhook-mode={{ .Values.webhook.mode }}
             {{- if .Values.webhook.stampVerdicts }}
             - --stamp-verdicts
@@ -127,11 +136,14 @@ spec:
             - name: DATABASE_URL
               valueFrom:
                 secretKeyRef: {name: {{ .Values.databaseSecret }}, key: url}
+          {{- with .Values.envSecret }}
+          envFrom: [{secretRef: {name: {{ . }}}}]
+          {{- end }}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: http, containerPort: 8080}
             {{- if .Values.webhook.enabled }}
-            - {name: webhook, containerPort: 8443}
+            - {name: webhook, containerPort: {{ include "retryd.webhookPort" . }} }
             {{- end }}
           startupProbe:
             grpc: {port: 50052, service: liveness}
@@ -156,6 +168,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           {{- $secrets := dict "tokens" .Values.tokensSecret "tls" .Values.tls.secret "webhook" (and .Values.webhook.enabled (include "retryd.webhookSecret" .)) }}
+          {{- $secrets = merge $secrets (dict "database" .Values.databaseTlsSecret "webhook-path" (include "retryd.pathSecret" .) "webhook-callers" .Values.webhook.clientCaSecret) }}
           volumeMounts:
             - {name: policies, mountPath: /etc/retryd/policies, readOnly: true}
             {{- range $name, $secret := $secrets }}

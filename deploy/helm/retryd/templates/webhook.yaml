@@ -1,6 +1,24 @@
 {{- if .Values.webhook.enabled }}
 {{- $caBundle := .Values.webhook.caBundle }}
-{{- $annotations := .Values.webhook.annotations | default dict }}
+{{- /* AKS would otherwise add to each namespaceSelector, which then conflicts on upgrade. */}}
+{{- $annotations := merge (deepCopy (.Values.webhook.annotations | default dict)) (dict "admissions.enforcer/disabled" "true") }}
+{{- $prefix := "" }}
+{{- with include "retryd.pathSecret" . }}
+{{- $secret := $.Values.webhook.pathSecret }}
+{{- if and (not $secret) (or ($.Values.webhook.certManager).enabled $.Values.webhook.secret) }}
+{{- fail "each render would have another secret in the webhook's paths; set webhook.pathSecret, webhook.clientCaSecret or webhook.allowAnyCaller" }}
+{{- end }}
+{{- $kept := dig "data" "secret" "" (lookup "v1" "Secret" $.Release.Namespace .) | b64dec }}
+{{- $secret = $secret | default $kept | default (randAlphaNum 40 | lower) }}
+{{- $prefix = printf "/%s" $secret }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ . }}
+  namespace: {{ $.Release.Namespace }}
+data: {secret: {{ b64enc $secret }}}
+---
+{{- end }}
 {{- if (.Values.webhook.certManager).enabled }}
 {{- $source := printf "%s/%s" .Release.Namespace (include "retryd.name" .) }}
 {{- $annotations = merge (dict "cert-manager.io/inject-ca-from" $source) $annotations }}
@@ -91,7 +109,7 @@ webhooks:
           [object, oldObject].exists(job, has(job.metadata.annotations) && 'retryd/refunds' in job.metadata.annotations)
     {{- end }}
     clientConfig:
-      service: {name: {{ include "retryd.name" $ }}, namespace: {{ $.Release.Namespace }}, path: {{ index $paths $subject }}}
+      service: {name: {{ include "retryd.name" $ }}, namespace: {{ $.Release.Namespace }}, path: {{ $prefix }}{{ index $paths $subject }}}
       {{- with $caBundle }}
       caBundle: {{ . }}
       {{- end }}

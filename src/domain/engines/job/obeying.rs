@@ -95,7 +95,11 @@ mod tests {
         ] {
             let evidence = evidence(exited("u", "h1", 137));
             let view = Job::from_json(&job).unwrap();
-            assert_eq!(channel(&view, &evidence, &diagnose(&evidence), StampKind::FreeRetry, false), wanted, "{job}");
+            assert_eq!(
+                channel(&view, &evidence, &diagnose(&evidence), StampKind::FreeRetry, false).ok(),
+                wanted,
+                "{job}"
+            );
         }
     }
 }

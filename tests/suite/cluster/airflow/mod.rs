@@ -19,7 +19,7 @@ fn unchanged_dags_obey_retryd() {
     let flags = ["--policies", &policies.path, "--listen", &address];
     let server = rig.serve(&flags);
     rig.register(&server, &rig.certificates);
-    let mut guide = Guide::read("docs/guide-airflow.md");
+    let mut guide = Guide::read("docs/airflow.md");
     let airflow = Airflow::start(&rig.lab, &address, &guide);
     airflow.open_to(&mut guide);
     guide.use_lab(&rig.lab);

@@ -10,5 +10,5 @@ fn the_argo_guide_saves_a_retry() {
     install_argo(&rig.lab);
     let _controller = start_controller(&rig.lab, WITH, json!({}));
     server.await_log("Argo's settings are read");
-    follow("docs/guide-argo.md", &rig.lab, &server, "default");
+    follow("docs/argo.md", &rig.lab, &server, "default");
 }

@@ -128,6 +128,7 @@ impl Twins {
             faults.push(format!("{:?} with retryd, and meant was {:?}", retryd.outcome, meant.outcome));
         } else if outage != Outage::Retryd {
             faults.extend(self.fault_in_the_report(case, retryd));
+            faults.extend(self.fault_in_the_prediction(case, plain, retryd));
         }
         self.counts.0 += 1;
         self.counts.1 += usize::from(faults.is_empty() && retryd.outcome != plain.outcome);
@@ -155,6 +156,33 @@ impl Twins {
                     "{refunds} refunds were meant, and the report has {}",
                     json!([report["user_retries_saved"], report["causes"]])
                 ));
+            }
+            std::thread::sleep(Duration::from_millis(200));
+        }
+    }
+
+    /// The plain run is only observed. Up to the Job's first effect, after which the two runs differ, what was predicted
+    /// for its failures must be what enforcing did.
+    fn fault_in_the_prediction(&self, case: &Case, observed: &Run<'_>, enforced: &Run<'_>) -> Option<String> {
+        // Only the enforced run has an excuse arranged for it, and one that opts out is not enforced.
+        if case.excuse != Excuse::None || case.happenings.contains(&Happening::OptedOut) {
+            return None;
+        }
+        let first_effects = |run: &Run<'_>, field: &str| {
+            let listed =
+                self.replicas[0].call("ListAttempts", json!({"namespace": run.namespace, "failures_only": true}));
+            listed["attempts"].as_array().unwrap().iter().rev().find_map(|failure| {
+                let mut effects = failure["attempt"][field].as_array().unwrap().clone();
+                effects.retain(|effect| effect != "EFFECT_LEFT_ALONE" && effect != "EFFECT_FAILED_AFTER_RESCUE");
+                (!effects.is_empty()).then(|| json!([failure["attempt"]["cause"], effects]))
+            })
+        };
+        let patience = Instant::now() + Duration::from_secs(if self.differences.len() < 3 { 15 } else { 1 });
+        loop {
+            let (predicted, done) = (first_effects(observed, "predicted_effects"), first_effects(enforced, "effects"));
+            if predicted == done || Instant::now() > patience {
+                return (predicted != done)
+                    .then(|| format!("{} was predicted, and {} done", json!(predicted), json!(done)));
             }
             std::thread::sleep(Duration::from_millis(200));
         }
