@@ -26,7 +26,7 @@ const FIGURES: &[Figure] = &[
     ("To", |report| time_of(report.window.and_then(|window| window.end_time))),
     ("Steps rescued", |report| report.steps_rescued.to_string()),
     ("  more, had advice been obeyed", |report| report.advised_steps_rescued.to_string()),
-    ("  that failed in the end", |report| report.failed_after_rescue.to_string()),
+    ("Steps that failed after a rescue", |report| report.failed_after_rescue.to_string()),
     ("Attempts", |report| report.attempts.to_string()),
     ("User failures", |report| report.user_failures.to_string()),
     ("System failures", |report| report.system_failures.to_string()),

@@ -77,9 +77,12 @@ pub fn obedience(pod: &WatchedPod) -> Obedience {
         _ if !may_be_stamped(&pod.observed) => Some("its engine takes that pod for a success"),
         _ if pod.identity.behaviour.reads_stamps => None,
         Owner::Job(job) => job_channel(pod, job, finding, *kind).err(),
+        Owner::Workflow(..) if argo::would_obey_once_enforced(evidence, *kind) => None,
         Owner::Workflow(workflow, controller) => {
             let channel = argo::channel(workflow, &controller.clone().unwrap_or_default(), evidence, finding, *kind);
-            channel.is_none().then_some("its Argo step has no strategy that retries or can be adapted to that failure")
+            channel
+                .is_none()
+                .then_some("its Argo step has no strategy that retries that failure, and was not noted as getting one")
         }
         Owner::TaskRun(run) => {
             let is_in_time = evidence.pod.status.is_terminal() && !pod.is_deleted();

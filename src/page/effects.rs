@@ -21,7 +21,7 @@ pub(super) fn tiles(scope: &Scope, totals: &Totals) -> Markup {
     let if_any = |tile: (&'static str, (u64, Address))| Some(tile).filter(|(_, (count, _))| *count > 0);
     let tiles = [
         Some(("steps rescued", had(Effect::Rescued))),
-        if_any(("of those, failed later", had(Effect::FailedAfterRescue))),
+        if_any(("failed after a rescue", had(Effect::FailedAfterRescue))),
         if_any(("would be rescued", predicted(scope, totals, Effect::Rescued))),
         Some(("attempts", (totals.attempts, shown(ALL)))),
         Some(("user failures", by(Fault::User))),

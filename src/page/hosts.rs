@@ -65,7 +65,7 @@ fn evidence(scope: &Scope, strike: &Strike) -> Markup {
     let Strike { namespace, workflow, node, .. } = strike.clone();
     let key = NodeKey { cluster: scope.cluster.clone(), namespace, workflow, node };
     html! {
-        span.soft { (time(strike.time)) } " " a href=(Address::of_step(scope, &key).link()) { (name(&key.node)) } " " span.word { (strike.cause) } " "
+        span.soft { (time(strike.time)) } " " a href=(Address::of_step(scope, &key).link()) { (name(&key.node)) } " " span.soft { "of " (name(&key.workflow)) } " " span.word { (strike.cause) } " "
         span.soft {
             @if strike.witness.is_empty() {
                 "Hardware needs no witness."

@@ -110,7 +110,7 @@ async fn page(State(site): State<Arc<Site>>, headers: HeaderMap, RawQuery(query)
         Ok(Reply::SeeOther(address)) => return Redirect::to(&address.link()).into_response(),
         Err(Problem(status, message)) => {
             let title = status.canonical_reason().unwrap_or_default();
-            let form = (status == StatusCode::BAD_REQUEST).then(|| filters::form(&address)).unwrap_or_default();
+            let form = if status == StatusCode::BAD_REQUEST { filters::form(&address) } else { Markup::default() };
             (status, title.into(), html! { section { h2 { (title) } p { (message) } (form) } })
         }
     };

@@ -45,7 +45,11 @@ fn evicted(name: &str) -> Value {
 }
 
 async fn with_settings(workflow: Value, settings: Value) -> Rig {
-    let rig = Rig::stamping(WebhookMode::Enforce, false).await;
+    in_mode(WebhookMode::Enforce, workflow, settings).await
+}
+
+async fn in_mode(mode: WebhookMode, workflow: Value, settings: Value) -> Rig {
+    let rig = Rig::stamping(mode, false).await;
     rig.api.put("configmaps", json!({"metadata": {"name": "settings"}, "data": {"config": settings.to_string()}}));
     rig.api.put("workflows", workflow);
     rig.pass(Duration::from_secs(6)).await;
@@ -226,4 +230,14 @@ async fn a_new_workflow_is_changed_only_if_its_marks_allow_and_its_controller_is
         let workflow = merged(plain.clone(), changes);
         assert_eq!(rig.patched("/mutate/workflow", review(&workflow)).await, workflow);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn observe_mode_predicts_the_rescue_of_a_step_that_would_be_given_a_strategy() {
+    let plain = merged(workflow(&json!(null)), json!({"status": null}));
+    let rig = in_mode(WebhookMode::Observe, plain.clone(), json!({})).await;
+    let noted = rig.patched("/mutate/workflow", review(&plain)).await["spec"]["templates"][0].take();
+    assert_eq!(noted["retryStrategy"], Value::Null);
+    rig.api.put("pods", merged(of_argo(&json!(null), 0, refused("a", "h1")), json!({"metadata": noted["metadata"]})));
+    assert!(Category::of(&rig.attempts("wf", 1).await[0]).would_save_a_user_retry);
 }

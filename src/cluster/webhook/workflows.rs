@@ -1,6 +1,6 @@
 //! Gives a new Workflow's steps strategies that obey verdicts, and warns of marks that cannot be read.
 //!
-//! The templates that it refers to are never read here. Anyone may send a review, and the answer would show them.
+//! The templates that it refers to are never read here. The answer would show them to whoever can send a review.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -37,13 +37,14 @@ pub(super) fn admit(context: &Context, review: &Review<'_>) -> Result<Outcome, O
     let wish_of = |metadata: &Value| {
         let marks = with_marks_of(&of_its_pods, metadata);
         let policy = policies.for_pod(&review.namespace, &marks);
-        if Identity::is_ignored(&marks) || policy.bad_marks().next().is_some() || !context.settings.enforces(&policy) {
+        let wish = if Identity::is_ignored(&marks) || policy.bad_marks().next().is_some() {
             Wish::LeaveAlone
         } else if policy.rerun == Some(Rerun::Always) {
             Wish::AlwaysRerun
         } else {
             Wish::Usual
-        }
+        };
+        (wish, context.settings.enforces(&policy))
     };
     let mut changed = written.clone();
     give_strategies(&mut changed, &controller, wish_of);

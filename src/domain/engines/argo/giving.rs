@@ -11,8 +11,10 @@ use super::adapting::makes_a_pod;
 use super::controller::Controller;
 use super::marker;
 use crate::domain::kube::RetryStrategy;
-use crate::domain::kube::tree::items;
+use crate::domain::kube::tree::{items, slot};
 
+/// In observe mode, on the pods of a step that enforcing would have given one.
+pub(super) const WOULD_GET_A_STRATEGY: &str = "retryd/would-get-strategy";
 const POLICY: &str = "OnTransientError";
 /// Only a backstop. retryd's budgets decide.
 const LIMIT: &str = "100";
@@ -67,8 +69,8 @@ pub(super) fn is_given(strategy: &RetryStrategy) -> bool {
     strategy.retry_policy == POLICY && strategy.expression.trim() == expression()
 }
 
-/// `wish_of` takes a template's `metadata`.
-pub fn give_strategies(workflow: &mut Value, controller: &Controller, wish_of: impl Fn(&Value) -> Wish) {
+/// `wish_of` takes a template's `metadata`, and also says whether it is enforced. If not, its pods are only noted.
+pub fn give_strategies(workflow: &mut Value, controller: &Controller, wish_of: impl Fn(&Value) -> (Wish, bool)) {
     let spec = &workflow["spec"];
     if !may_have_retry_nodes(spec, controller.default_spec()) {
         return;
@@ -82,9 +84,12 @@ pub fn give_strategies(workflow: &mut Value, controller: &Controller, wish_of: i
         let Some(template) = workflow["spec"].pointer_mut(&pointer) else { continue };
         steps = steps.saturating_add(times);
         let has_room = steps <= MAX_STEPS || controller.offloads_nodes();
-        let wish = wish_of(&template["metadata"]);
-        if wish == Wish::AlwaysRerun || (wish == Wish::Usual && has_room) {
+        let (wish, is_enforced) = wish_of(&template["metadata"]);
+        let gets_one = wish == Wish::AlwaysRerun || (wish == Wish::Usual && has_room);
+        if gets_one && is_enforced {
             template["retryStrategy"] = json!({"retryPolicy": POLICY, "limit": LIMIT, "expression": expression()});
+        } else if gets_one {
+            *slot(template, &["metadata", "annotations", WOULD_GET_A_STRATEGY]) = "true".into();
         }
     }
 }
@@ -199,7 +204,7 @@ mod tests {
         let step = merged(json!({"name": "step", "container": {"image": "step"}}), step);
         let before = json!({"spec": merged(json!({"entrypoint": "all", "templates": [all, step]}), spec)});
         let mut after = before.clone();
-        give_strategies(&mut after, &controller(settings), |_| wish);
+        give_strategies(&mut after, &controller(settings), |_| (wish, true));
         assert_eq!(after["spec"]["templates"][0], before["spec"]["templates"][0]);
         after != before
     }
@@ -251,7 +256,7 @@ mod tests {
         let all = json!({"name": "all", "steps": [[{"template": "step"}], [{"template": "all"}]]});
         let before = json!({"spec": {"entrypoint": "all", "templates": [all, {"name": "step", "script": {}}]}});
         let mut after = before.clone();
-        give_strategies(&mut after, &Controller::default(), |_| Wish::Usual);
+        give_strategies(&mut after, &Controller::default(), |_| (Wish::Usual, true));
         assert_eq!(after, before);
     }
 }

@@ -23,7 +23,7 @@ use serde_json::Value;
 
 pub use controller::Controller;
 pub use giving::{Wish, give_strategies};
-pub use obeying::{Step, channel, own_limit};
+pub use obeying::{Step, channel, own_limit, would_obey_once_enforced};
 pub use pod::last_retry;
 
 use self::strategy::Strategy;

@@ -128,6 +128,12 @@ pub fn channel(
     }
 }
 
+/// Whether it would act on this verdict under the strategy that enforcing would have given the step.
+pub fn would_obey_once_enforced(evidence: &Evidence, kind: StampKind) -> bool {
+    evidence.pod.metadata.annotations.get(giving::WOULD_GET_A_STRATEGY).is_some()
+        && (kind != StampKind::FreeRetry || !may_go_unseen(evidence))
+}
+
 /// Argo looks some seconds after a change, by when a pod that is being deleted has gone.
 fn may_go_unseen(evidence: &Evidence) -> bool {
     let is_going = evidence.pod.metadata.deletion_timestamp.is_some()
