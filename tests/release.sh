@@ -56,7 +56,7 @@ import "retryd.invalid/project.git/clients/go"
 func main() { print(retryd.Version) }
 GO
 go mod init engine 2>/dev/null
-GOPRIVATE=retryd.invalid GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$scratch/source.insteadOf" \
+GOPRIVATE=retryd.invalid GIT_ALLOW_PROTOCOL=https:file GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$scratch/source.insteadOf" \
   GIT_CONFIG_VALUE_0=https://retryd.invalid/project go get "retryd.invalid/project.git/clients/go@$(git -C ../source rev-parse HEAD)"
 [[ $(go run . 2>&1) == "$version" ]] || die "the Go client is not of $version"
 echo "The release of $version works."

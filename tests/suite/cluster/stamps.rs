@@ -89,7 +89,7 @@ fn a_missing_command_ends_the_job(lab: &Lab) {
 }
 
 fn a_job_with_a_limit_for_each_index_opts_in_with_the_manuals_rules(lab: &Lab) {
-    let manual = std::fs::read_to_string("docs/verdicts.md").unwrap();
+    let manual = std::fs::read_to_string("docs/job.md").unwrap();
     let example = manual.split("```yaml\n").find(|block| block.contains("FailIndex")).unwrap().split("```").next();
     let opting_in: Value = serde_saphyr::from_str(example.unwrap()).unwrap();
     let spec = json!({"completionMode": "Indexed", "completions": 2, "parallelism": 2, "backoffLimitPerIndex": 3});
