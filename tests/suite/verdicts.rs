@@ -104,9 +104,10 @@ fn a_permanent_failure_is_not_retried() {
 }
 
 #[test]
-fn a_pod_may_come_as_text_with_a_mark_or_as_a_list_of_one() {
+fn a_pod_may_come_as_text_with_a_mark_as_a_list_of_one_or_with_flytes_kind() {
     let (server, pod) = (Server::new(&[]), exited("h1", 137, "OOMKilled"));
-    for form in [json!(format!("\u{feff}{pod:#}\r\n")), json!({"kind": "List", "items": [pod]})] {
+    let as_flyte_writes_it = with(pod.clone(), json!({"kind": "pod"}));
+    for form in [json!(format!("\u{feff}{pod:#}\r\n")), json!({"kind": "List", "items": [pod]}), as_flyte_writes_it] {
         assert_eq!(server.step().report(json!({"pod": form}))["cause"], "CAUSE_OUT_OF_MEMORY");
     }
 }

@@ -38,9 +38,9 @@ pub trait View: DeserializeOwned + HeapSize {
         Ok(())
     }
 
-    /// A missing `kind` is fine, but another one means that the caller sent the wrong object.
+    /// A missing `kind` is fine, but another one means that the caller sent the wrong object. Flyte writes `pod`.
     fn of_its_kind(self) -> Result<Self, Invalid> {
-        if self.kind().is_empty() || Self::KINDS.contains(&self.kind()) {
+        if self.kind().is_empty() || Self::KINDS.iter().any(|kind| kind.eq_ignore_ascii_case(self.kind())) {
             return Ok(self);
         }
         Err(Invalid::new(

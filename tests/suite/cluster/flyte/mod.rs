@@ -60,6 +60,10 @@ impl<'a> Propeller<'a> {
         propeller
     }
 
+    fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
     /// A workflow of one task, `n0`. `changes` is merged into it.
     fn run(&self, name: &str, retries: u64, changes: Value) -> Execution<'_> {
         let id = json!({"resourceType": "TASK", "project": "p", "domain": "d", "name": name, "version": "1"});
@@ -97,8 +101,7 @@ impl<'a> Propeller<'a> {
 impl Drop for Propeller<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let log = std::fs::read_to_string(self.folder.path().join("log")).unwrap();
-            log.lines().rev().take(20).for_each(|line| eprintln!("{line}"));
+            self.log().lines().rev().take(20).for_each(|line| eprintln!("{line}"));
         }
     }
 }

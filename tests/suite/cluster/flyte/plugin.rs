@@ -107,6 +107,13 @@ struct Scene {
 
 impl Scene {
     fn up() -> Self {
+        let scene = Self::without_the_webhook();
+        scene.register_the_webhook();
+        scene
+    }
+
+    /// The webhook would place the pods that the plugin failed to.
+    fn without_the_webhook() -> Self {
         let rig = Rig::up(&[]);
         let policies = File::new(
             json!({
@@ -116,8 +123,11 @@ impl Scene {
             .to_string(),
         );
         let replicas = [(); 2].map(|()| rig.serve(&["--policies", &policies.path]));
-        rig.register(&replicas[0], &rig.certificates);
         Self { rig, replicas, _policies: policies }
+    }
+
+    fn register_the_webhook(&self) {
+        self.rig.register(&self.replicas[0], &self.rig.certificates);
     }
 
     fn propeller(&self) -> Propeller<'_> {
@@ -142,7 +152,7 @@ fn with_a_sidecar() -> Value {
 #[test]
 #[ignore = "needs a control plane and propeller: run scripts/test"]
 fn a_refused_flyte_task_with_no_retries_goes_on_elsewhere_at_the_systems_charge() {
-    let scene = Scene::up();
+    let scene = Scene::without_the_webhook();
     let (propeller, lab, server) = (scene.propeller(), &scene.rig.lab, &scene.replicas[0]);
     // Stock Flyte retries it, with nothing to keep it off that host.
     let mut alone = propeller.run("without-retryd", 0, stock());
@@ -185,6 +195,7 @@ fn a_refused_flyte_task_with_no_retries_goes_on_elsewhere_at_the_systems_charge(
     assert_eq!(scene.rig.database.count("attempts WHERE NOT superseded"), Some(9));
 
     // Without the plugin, the webhook finds a hashed pod by its labels.
+    scene.register_the_webhook();
     let watched = with(stock(), json!({"metadata": {"labels": {"retryd/ignore": null}}}));
     let mut execution = propeller.run(&hashed.replace("an-", "a-"), 1, watched);
     let first = execution.next_scheduled_pod();
@@ -291,6 +302,8 @@ fn flytes_plugin_differs_from_the_stock_one_only_where_meant_and_not_at_all_with
     play_all(&propeller, "plugin", json!({}), true);
     let hopeless = scene.rig.lab.get(&format!("{WORKFLOWS}/plugin13"))["status"]["error"]["message"].text();
     assert!(hopeless.contains("trian") && hopeless.contains("retryd: "), "{hopeless}");
+    let log = propeller.log();
+    assert_eq!(log.lines().find(|line| line.contains("code = InvalidArgument")), None);
     drop(propeller);
 
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
