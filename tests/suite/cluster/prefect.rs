@@ -60,10 +60,11 @@ impl<'a> Prefect<'a> {
         Process(command.process_group(0).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
     }
 
-    /// Null if there is no answer.
+    /// Null if there is no answer. Prefect answers 503 while another call has its SQLite file locked.
     fn ask(&self, path: &str, body: Option<Value>) -> Value {
         let mut curl = Command::new("curl");
-        curl.args(["--silent", "--noproxy", "*", &format!("http://{}/api/{path}", self.address)]);
+        curl.args(["--silent", "--fail", "--retry", "5", "--noproxy", "*"]);
+        curl.arg(format!("http://{}/api/{path}", self.address));
         curl.args(body.into_iter().flat_map(|body| ["--json".into(), body.to_string()]));
         serde_json::from_slice(&run_with(&mut curl, "").stdout).unwrap_or_default()
     }
@@ -78,8 +79,10 @@ impl<'a> Prefect<'a> {
 
     /// Returns the run's id.
     fn submit(&self, namespace: &str, limit: u32) -> String {
-        let deployment = self.ask(&format!("deployments/name/train/{namespace}-{limit}"), None)["id"].text();
-        let run = self.ask(&format!("deployments/{deployment}/create_flow_run"), Some(json!({})));
+        let name = format!("{namespace}-{limit}");
+        let deployment = self.ask(&format!("deployments/name/train/{name}"), None)["id"].text();
+        let run =
+            self.ask(&format!("deployments/{deployment}/create_flow_run"), Some(json!({"idempotency_key": name})));
         run["id"].as_str().unwrap_or_else(|| panic!("{run}")).into()
     }
 
