@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use super::engines::WorkflowOutcome;
+use super::engines::{Identity, WorkflowOutcome};
 use super::history::{Attempt, SecondOpinion};
-use super::{Fault, NodeKey, Verdict};
+use super::report::AttemptReport;
+use super::{Fault, NodeKey, Rerun, Verdict};
 
 /// Takes each step's attempts in order.
 #[derive(Default)]
@@ -60,10 +61,9 @@ impl Savings {
         self.outcomes.len()
     }
 
-    pub fn add(&mut self, key: &NodeKey, attempt: &Attempt) {
-        if !self.outcomes.contains_key(&key.workflow) {
-            return;
-        }
+    pub fn add(&mut self, report: &AttemptReport, attempt: &Attempt) {
+        let key = &report.key;
+        let Some(outcome) = self.outcomes.get(&key.workflow).filter(|outcome| !outcome.is_only_steered) else { return };
         let Some(failure) = &attempt.answer.failure else {
             self.steps.entry(key.clone()).and_modify(|step| step.last_fault = None);
             return;
@@ -78,6 +78,7 @@ impl Savings {
         step.is_hopeless = is_hopeless;
         step.is_beyond_help |=
             is_hopeless || (failure.fault == Fault::System && attempt.answer.verdict == Verdict::GiveUp);
+        step.is_beyond_help |= !attempt.observation.work_had_not_begun && !may_run_again(report, outcome);
         step.last_fault = Some(failure.fault);
         match failure.fault {
             Fault::User => step.user_failures += 1,
@@ -100,11 +101,25 @@ impl Savings {
                 let whole = of_one_workflow.iter().fold(Step::default(), |sum, (_, step)| sum.plus(step));
                 lost.extend(whole.as_lost(first, outcome.limit));
             } else {
-                let limit_of = |key: &NodeKey| outcome.node_limits.get(&key.node).copied().or(outcome.limit);
-                lost.extend(of_one_workflow.iter().filter_map(|(key, step)| step.as_lost(key, limit_of(key))));
+                lost.extend(
+                    of_one_workflow.iter().filter_map(|(key, step)| step.as_lost(key, outcome.limit_of(&key.node))),
+                );
             }
         }
         lost
+    }
+}
+
+/// Whether the step's owner consents to another run of work that may have begun.
+fn may_run_again(report: &AttemptReport, outcome: &WorkflowOutcome) -> bool {
+    match report.policy.rerun.unwrap_or(Rerun::IfAllowed) {
+        Rerun::Always => true,
+        Rerun::Never => false,
+        Rerun::IfAllowed => {
+            // Argo numbers the attempts of a step that has a strategy, whose limit may be in a template elsewhere.
+            let is_numbered = || Identity::of(&report.evidence.pod).is_some_and(|identity| identity.attempt.is_some());
+            report.allows_a_retry() && outcome.limit_of(&report.key.node).map_or_else(is_numbered, |limit| limit > 0)
+        }
     }
 }
 

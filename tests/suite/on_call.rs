@@ -178,8 +178,8 @@ fn explain_ends_with_what_retryd_would_have_saved() {
         let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": name});
         for (number, status) in ends.iter().enumerate() {
             let annotations = json!({"workflows.argoproj.io/node-name": format!("{name}({number})")});
-            let metadata =
-                json!({"name": format!("{name}-{number}"), "ownerReferences": [reference], "annotations": annotations});
+            let metadata = json!({"name": format!("{name}-{number}"), "ownerReferences": [reference],
+                "labels": owner["metadata"]["labels"], "annotations": annotations});
             items.push(with(exited("h1", 1, "Error"), json!({"metadata": metadata, "status": status})));
         }
         items.push(owner);
@@ -193,6 +193,15 @@ fn explain_ends_with_what_retryd_would_have_saved() {
     add(job("buggy", 1, "BackoffLimitExceeded"), &[&own, &own]);
     add(job("late", 5, "DeadlineExceeded"), &[&refused]);
     add(job("typo", 2, "BackoffLimitExceeded"), &[&missing, &missing, &missing]);
+    let evicted = json!({"reason": "Evicted", "message": "The node had condition: [DiskPressure]."});
+    let spent = |name, limit, changes| with(job(name, limit, "BackoffLimitExceeded"), changes);
+    let marked = |rerun: &str| json!({"metadata": {"labels": {"retryd/rerun": rerun}}});
+    add(spent("not-begun", 0, json!({})), &[&refused]);
+    add(spent("payment", 0, json!({})), &[&evicted]);
+    add(spent("safe", 0, marked("always")), &[&evicted]);
+    add(spent("once", 1, marked("never")), &[&refused, &own]);
+    add(spent("by-index", 1, json!({"spec": {"backoffLimitPerIndex": 1}})), &[&refused, &own]);
+    add(spent("in-place", 2, json!({"spec": {"template": {"spec": {"restartPolicy": "OnFailure"}}}})), &[&missing; 3]);
     let workflow = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": {"name": "flow", "uid": "flow"},
         "spec": {"templates": [{"name": "fit", "retryStrategy": {"limit": "1"}}]},
         "status": {"phase": "Failed", "nodes": {"a": {"name": "flow", "templateName": "fit"}}}});
@@ -203,7 +212,7 @@ fn explain_ends_with_what_retryd_would_have_saved() {
     let saving = &explained["saving"];
     assert_eq!(
         json!([column(&saving["steps_lost_to_the_cluster"], "workflow"), saving["hopeless_retries"]]),
-        json!([["flow", "lost"], 2])
+        json!([["flow", "lost", "not-begun", "safe"], 2])
     );
     assert_contains!(
         printed(retryd().arg("explain"), &dump).lines().last().unwrap().to_owned(),

@@ -144,7 +144,7 @@ impl Judge {
         };
         if !decision.replayed {
             self.tally.add(key, &decision.attempt);
-            self.savings.add(key, &decision.attempt);
+            self.savings.add(&observed.report, &decision.attempt);
         }
         let is_retried = answer.verdict == Verdict::Retry;
         if decision.must_store && history.attempts().len() < MAX_HISTORY {

@@ -19,6 +19,14 @@ pub struct WorkflowOutcome {
     pub node_limits: HashMap<String, u32>,
     /// All its steps draw on the one limit.
     pub is_limit_shared: bool,
+    /// It would act on no verdict.
+    pub is_only_steered: bool,
+}
+
+impl WorkflowOutcome {
+    pub fn limit_of(&self, node: &str) -> Option<u32> {
+        self.node_limits.get(node).copied().or(self.limit)
+    }
 }
 
 /// Written as a number or as text.

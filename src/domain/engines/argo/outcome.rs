@@ -29,6 +29,6 @@ pub(super) fn of(workflow: &Value) -> Option<WorkflowOutcome> {
             .flat_map(|nodes| nodes.values())
             .filter_map(node_limit)
             .collect(),
-        is_limit_shared: false,
+        ..WorkflowOutcome::default()
     })
 }

@@ -61,12 +61,15 @@ impl Engine for Job {
             condition["status"] == "True" && OUT_OF_RETRIES.iter().any(|reason| condition["reason"] == *reason)
         };
         let per_index = limit_in(&job["spec"]["backoffLimitPerIndex"]);
+        let restart_policy = job["spec"]["template"]["spec"]["restartPolicy"].as_str().unwrap_or_default();
+        let view = JobView::from_json(job).ok();
         Some(WorkflowOutcome {
             workflow: job["metadata"]["uid"].as_str()?.into(),
             has_failed: items(&job["status"]["conditions"]).iter().any(is_out_of_retries),
-            deadline: JobView::from_json(job).ok().and_then(|job| job.deadline()),
+            deadline: view.as_ref().and_then(JobView::deadline),
             limit: per_index.or(limit_in(&job["spec"]["backoffLimit"])).or(Some(DEFAULT_BACKOFF_LIMIT)),
             is_limit_shared: per_index.is_none(),
+            is_only_steered: view.is_some_and(|job| obeying::is_only_steered(&job, restart_policy)),
             ..WorkflowOutcome::default()
         })
     }

@@ -24,7 +24,7 @@ pub fn channel(
     if let Some((action, is_for_the_stamp)) = rules.first_match(evidence, finding, kind) {
         return (is_for_the_stamp && carries_out(action, kind)).then_some(Channel::Stamp).ok_or(OWN_RULE);
     }
-    match why_its_limit_is_fixed(job, evidence, is_left_alone) {
+    match why_its_limit_is_fixed(job, &evidence.pod.spec.restart_policy, is_left_alone) {
         None => Ok(Channel::BackoffLimit),
         Some(_) if rules.reads_stamps() && kind == StampKind::Retry => Ok(Channel::Stamp),
         Some(why) => Err(why),
@@ -35,6 +35,12 @@ pub fn channel(
 pub fn ignores(job: &Job, evidence: &Evidence, finding: &Finding) -> bool {
     let first_match = rules_of(job).and_then(|rules| rules.first_match(evidence, finding, StampKind::Retry));
     first_match == Some((Action::Ignore, false))
+}
+
+/// Whether the Job would act on no verdict, whatever its pods' failures.
+pub(super) fn is_only_steered(job: &Job, restart_policy: &str) -> bool {
+    why_its_limit_is_fixed(job, restart_policy, false).is_some()
+        && !rules_of(job).is_some_and(|rules| rules.reads_stamps())
 }
 
 /// `None` if they cannot be read.
@@ -50,10 +56,10 @@ fn carries_out(action: Action, kind: StampKind) -> bool {
     }
 }
 
-fn why_its_limit_is_fixed(job: &Job, evidence: &Evidence, is_left_alone: bool) -> Option<&'static str> {
+fn why_its_limit_is_fixed(job: &Job, restart_policy: &str, is_left_alone: bool) -> Option<&'static str> {
     if job.spec.backoff_limit_per_index.is_some() {
         Some("backoffLimitPerIndex cannot be changed, and no rule of the Job's reads the stamp")
-    } else if evidence.pod.spec.restart_policy == "OnFailure" {
+    } else if restart_policy == "OnFailure" {
         Some("under restartPolicy: OnFailure, the Job's limit also bounds restarts in place")
     } else if is_another_controllers(job) {
         Some("another controller runs or owns the Job")
