@@ -126,6 +126,11 @@ impl Address {
         Self { show: FAILURES.into(), ..Self::of(scope) }
     }
 
+    /// The list of its failures.
+    pub(super) fn of_workload(scope: &Scope, namespace: &str, workload: &str) -> Self {
+        Self { workload: workload.into(), ..Self::of_failures(scope) }.within(namespace)
+    }
+
     /// For a namespace that a figure is of, which may be none.
     pub(super) fn within(self, namespace: &str) -> Self {
         let no_namespace = if namespace.is_empty() { "true" } else { "" }.into();

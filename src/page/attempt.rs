@@ -19,7 +19,7 @@ const MEMBERS_SHOWN: usize = 64;
 /// With links to its workflow, its step and its workload.
 pub(super) fn in_a_list(scope: &Scope, key: &NodeKey, attempt: &Attempt) -> Markup {
     let workload = &attempt.observation.workload;
-    let of_workload = Address { workload: workload.clone(), ..Address::of_failures(scope) }.within(&key.namespace);
+    let of_workload = Address::of_workload(scope, &key.namespace, workload);
     let of_workflow = Address { node: String::new(), ..Address::of_step(scope, key) };
     html! {
         li {

@@ -18,7 +18,7 @@ pub(super) fn rankings(summary: &Summary) -> Markup {
         (host_link(scope, name), Address { host: name.clone(), ..Address::of_failures(scope) })
     };
     let workload = |Offender { namespace, name, .. }: &Offender| {
-        (workload_link(scope, namespace, name), failures_of(scope, namespace, name))
+        (workload_link(scope, namespace, name), Address::of_workload(scope, namespace, name))
     };
     let namespace = |offender: &Offender| {
         let list = Address::of_failures(scope).within(&offender.name);
@@ -75,12 +75,8 @@ pub(super) fn changes(totals: &Totals) -> Markup {
     }
 }
 
-pub(super) fn failures_of(scope: &Scope, namespace: &str, workload: &str) -> Address {
-    Address { workload: workload.into(), ..Address::of_failures(scope) }.within(namespace)
-}
-
 pub(super) fn workload_link(scope: &Scope, namespace: &str, workload: &str) -> Markup {
-    let link = failures_of(scope, namespace, workload).link();
+    let link = Address::of_workload(scope, namespace, workload).link();
     html! { a href=(link) { (name(workload)) } @if !namespace.is_empty() { " " span.soft { "in " (name(namespace)) } } }
 }
 

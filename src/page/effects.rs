@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::address::{ALL, Address, GAVE_UP};
-use super::costs::{failures_of, workload_link};
+use super::costs::workload_link;
 use super::layout::{figure, number};
 use crate::domain::fleet::{Preview, Totals};
 use crate::domain::history::Effect;
@@ -63,7 +63,7 @@ pub(super) fn previews(Summary { scope, totals, previews, .. }: &Summary) -> Mar
                 table {
                     tr { th { "It would" } th { "Workload, and why" } th.number { "Failures" } }
                     @for Preview { effect, namespace, workload, failures, why } in previews {
-                        @let list = Address { predicted: effect.name().into(), ..failures_of(scope, namespace, workload) };
+                        @let list = Address { predicted: effect.name().into(), ..Address::of_workload(scope, namespace, workload) };
                         tr {
                             td.word { (Preview::verb(*effect)) }
                             td { (workload_link(scope, namespace, workload)) br; span.soft { (why) } }

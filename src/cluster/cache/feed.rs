@@ -39,6 +39,17 @@ pub(super) enum Change<T> {
     Up,
 }
 
+impl<T: View> Change<T> {
+    /// Of the object that it is about.
+    pub(super) fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Present(object) | Self::Deleted(object) => Some(&object.metadata().namespace),
+            Self::Unreadable(name) => Some(&name.namespace),
+            _ => None,
+        }
+    }
+}
+
 /// The little that can be read of any object.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

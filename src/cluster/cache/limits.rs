@@ -1,10 +1,11 @@
 //! Follows LimitRanges and ResourceQuotas. A quota's use changes with every pod, so they are kept in memory only.
 
+use std::collections::BTreeSet;
 use std::pin::pin;
 
 use futures::StreamExt;
 
-use super::feed::{Change, changes};
+use super::feed::changes;
 use super::mirror::Mirror;
 use crate::cluster::api::{ApiServer, QUOTAS, RANGES};
 use crate::domain::kube::Limit;
@@ -21,11 +22,7 @@ pub(super) async fn follow(api: &ApiServer, service: &Service, live: &LiveCluste
             Some(change) = of_quotas.next() => (&mut quotas, change),
             else => return,
         };
-        let mut touched = match &change {
-            Change::Present(limit) => vec![limit.metadata.namespace.clone()],
-            Change::Unreadable(name) => vec![name.namespace.clone()],
-            _ => Vec::new(),
-        };
+        let mut touched = BTreeSet::from_iter(change.namespace().map(String::from));
         let gone = mirror.apply(change, Limit::admitted, service.now()).gone;
         touched.extend(gone.iter().map(|limit| limit.metadata.namespace.clone()));
         for namespace in touched {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use tokio::time::timeout;
 
-use super::feed::{Change, changes};
+use super::feed::changes;
 use super::mirror::Mirror;
 use crate::cluster::api::{ApiServer, RETRY_POLICIES};
 use crate::domain::kube::RetryPolicy;
@@ -44,11 +44,7 @@ impl TeamFeed {
         while let Some(batch) = timeout(FILE_CHECKED_EVERY, batches.next()).await.unwrap_or(Some(Vec::new())) {
             let mut touched = BTreeSet::new();
             for change in batch {
-                touched.extend(match &change {
-                    Change::Present(policy) => Some(policy.metadata.namespace.clone()),
-                    Change::Unreadable(name) => Some(name.namespace.clone()),
-                    _ => None,
-                });
+                touched.extend(change.namespace().map(String::from));
                 let gone = mirror.apply(change, |policy| Ok(policy.slim().into()), service.now()).gone;
                 touched.extend(gone.iter().map(|policy| policy.metadata.namespace.clone()));
             }
