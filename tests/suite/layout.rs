@@ -28,8 +28,8 @@ const DOMAIN_LAYERS: &[&[&str]] = &[
     &["stamp", "outage"],
     &["engines", "explain"],
     &["policy", "gang", "workload"],
-    &["report", "place", "saving"],
-    &["hang", "notice"],
+    &["report", "place"],
+    &["hang", "notice", "saving"],
     &["decide", "fleet", "lint", "watch"],
     &["stamping", "handover", "replay", "unrecorded", "hold"],
 ];
