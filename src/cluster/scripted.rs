@@ -39,7 +39,19 @@ struct State {
 struct Watch {
     lines: Option<UnboundedSender<String>>,
     /// What has changed while it was not open.
-    backlog: Vec<String>,
+    backlog: Vec<Value>,
+}
+
+impl Watch {
+    fn send(&mut self, event: Value) {
+        let is_sent = self.lines.as_ref().is_some_and(|lines| lines.unbounded_send(format!("{event}\n")).is_ok());
+        if !is_sent {
+            self.backlog.push(event);
+        } else if event["type"] == "ERROR" {
+            // Nothing is read after it, so the rest is for the next watch.
+            self.lines = None;
+        }
+    }
 }
 
 impl ScriptedApi {
@@ -141,16 +153,9 @@ impl State {
     }
 
     fn tell(&mut self, plural: &str, change: &str, object: &Value) {
-        let line = format!("{}\n", json!({"type": change, "object": object}));
         let is_heard = |kind: &String| kind == plural && !self.silent.contains(kind);
         for (_, watch) in self.watches.iter_mut().filter(|((_, kind), _)| is_heard(kind)) {
-            if watch.lines.as_ref().is_none_or(|lines| lines.unbounded_send(line.clone()).is_err()) {
-                watch.backlog.push(line.clone());
-            }
-            // Nothing is read after it.
-            if change == "ERROR" {
-                watch.lines = None;
-            }
+            watch.send(json!({"type": change, "object": object}));
         }
     }
 
@@ -185,8 +190,8 @@ impl State {
             return self.list(&plural);
         }
         let (sender, lines) = unbounded();
-        backlog.into_iter().for_each(|line| sender.unbounded_send(line).unwrap());
         watch.lines = Some(sender);
+        backlog.into_iter().for_each(|event| watch.send(event));
         (200, Body::from_stream(lines.map(Ok::<_, Infallible>)))
     }
 

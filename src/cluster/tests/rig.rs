@@ -17,6 +17,7 @@ use crate::service::testing::Fixture;
 use crate::sync::lock;
 
 const TICK: Duration = Duration::from_millis(5);
+const TICKS_PER_WATCH: usize = 600;
 /// Less than a review's deadline, so that none is ever late because the machine is busy.
 const LONGEST_REVIEW: Duration = Duration::from_millis(480);
 
@@ -26,6 +27,8 @@ pub struct Rig {
     pub watcher: Arc<Watcher>,
     settings: Settings,
     webhook: axum::Router,
+    /// Its own, or other tests would decide when its watches are closed for a moment.
+    ticks: AtomicUsize,
     _tasks: JoinSet<()>,
     /// Tokio skips ahead whenever it is idle, as it is while SQLite's thread works, unless a blocking task is running.
     _holds_the_clock: std::sync::mpsc::Sender<()>,
@@ -74,7 +77,16 @@ impl Rig {
         let (watcher, tasks) = Watcher::start(Arc::clone(&fixture.service), api.client(), settings.clone());
         let watcher = Arc::new(watcher);
         let webhook = Webhook::new(Arc::clone(&fixture.service), Some(Arc::clone(&watcher)), settings.clone()).routes();
-        Self { api, fixture, watcher, settings, webhook, _tasks: tasks, _holds_the_clock: holds_the_clock }
+        Self {
+            api,
+            fixture,
+            watcher,
+            settings,
+            webhook,
+            ticks: 1.into(),
+            _tasks: tasks,
+            _holds_the_clock: holds_the_clock,
+        }
     }
 
     async fn loaded(self) -> Self {
@@ -83,8 +95,7 @@ impl Rig {
     }
 
     async fn tick(&self) {
-        static TICKS: AtomicUsize = AtomicUsize::new(0);
-        if TICKS.fetch_add(1, Ordering::Relaxed).is_multiple_of(200) {
+        if self.ticks.fetch_add(1, Ordering::Relaxed).is_multiple_of(TICKS_PER_WATCH) {
             self.api.renew_watches();
         }
         tokio::time::advance(TICK).await;

@@ -34,9 +34,8 @@ async fn deleting_a_pod_that_could_not_start_does_not_end_its_job() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stamp_that_the_job_does_not_act_on_is_recorded_as_advice() {
-    let rig = Rig::stamping(WebhookMode::Enforce, false).await;
     let own_rule = json!({"action": "Count", "onExitCodes": {"operator": "In", "values": [42]}});
-    rig.api.put("jobs", job(json!({"podFailurePolicy": {"rules": [own_rule]}})));
+    let rig = Rig::with_job(json!({"podFailurePolicy": {"rules": [own_rule]}})).await;
     for pod in [exited("a", "h1", 42), exited("b", "h1", 1)] {
         assert!(rig.fail(of_job(None, pod)).await.is_string());
     }

@@ -84,6 +84,7 @@ async fn a_stalled_watch_gives_no_free_retry_that_it_cannot_count_and_is_noticed
 #[tokio::test(start_paused = true)]
 async fn only_an_expired_watch_is_listed_again() {
     let rig = Rig::up().await;
+    rig.api.renew_watches();
     rig.api.fail_watch("pods", 500);
     rig.settle().await;
     assert!(rig.has_metric("retryd_watch_errors_total{resource=\"pods\"} 1"));
